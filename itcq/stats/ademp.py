@@ -1,0 +1,122 @@
+"""The performance measures of Morris, White and Crowther (2019), doi:10.1002/sim.8086.
+
+`truth` is one number or one for each rep. The measures work on the errors, estimate - truth, which
+gives the usual formulas when the truth is fixed. Intervals include their ends.
+"""
+
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .estimate import (
+    Estimate,
+    Floats,
+    average,
+    complete,
+    covariance,
+    floats,
+    mean_of,
+    result,
+    share_of,
+    variance,
+)
+
+
+@np.errstate(all="ignore")
+def interval(estimate: ArrayLike, se: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
+    """The limits estimate -/+ z se, for `coverage(truth, *interval(estimate, se))` and the like."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, but is {level}")
+    centre, half = floats(estimate), NormalDist().inv_cdf((1 + level) / 2) * floats(se)
+    # An infinite se says nothing about the truth, even around an infinite estimate: it is not missing.
+    centre = np.where(np.isinf(centre) & np.isinf(half), 0.0, centre)
+    return centre - half, centre + half
+
+
+@np.errstate(all="ignore")
+def bias(estimate: ArrayLike, truth: ArrayLike) -> Estimate:
+    """The mean error."""
+    keep, (b, t) = complete(estimate, truth)
+    return mean_of(b - t, keep)
+
+
+@np.errstate(all="ignore")
+def relative_bias(estimate: ArrayLike, truth: ArrayLike) -> Estimate:
+    """The mean of error / truth, as a fraction."""
+    keep, (b, t) = complete(estimate, truth)
+    return mean_of((b - t) / t, keep)
+
+
+@np.errstate(all="ignore")
+def empirical_se(estimate: ArrayLike, truth: ArrayLike) -> Estimate:
+    """The SD of the errors, E, with MCSE E / sqrt(2 (n - 1))."""
+    keep, (b, t) = complete(estimate, truth)
+    sd = np.sqrt(variance(b - t, keep))
+    return result(sd, sd / np.sqrt(2 * (keep.sum(axis=-1) - 1)), keep)
+
+
+@np.errstate(all="ignore")
+def mse(estimate: ArrayLike, truth: ArrayLike) -> Estimate:
+    """The mean squared error."""
+    keep, (b, t) = complete(estimate, truth)
+    return mean_of((b - t) ** 2, keep)
+
+
+@np.errstate(all="ignore")
+def model_se(se: ArrayLike) -> Estimate:
+    """The root mean square of the standard errors, M, with MCSE sqrt(var(se^2) / (4 n M^2))."""
+    keep, (s,) = complete(se)
+    square = mean_of(s**2, keep)
+    root = np.sqrt(square.estimate)
+    return result(root, np.where(square.mcse == 0, 0.0, square.mcse / (2 * root)), keep)
+
+
+@np.errstate(all="ignore")
+def relative_error(estimate: ArrayLike, truth: ArrayLike, se: ArrayLike) -> Estimate:
+    """The percentage by which the model SE exceeds the empirical SE, on the reps that have both."""
+    keep, columns = complete(estimate, truth, se)
+    b, t, s = (np.where(keep, column, np.nan) for column in columns)
+    model, empirical = model_se(s), empirical_se(b, t)
+    ratio = np.divide(model.estimate, empirical.estimate)
+    spread = np.hypot(model.mcse, ratio * empirical.mcse) / empirical.estimate
+    return result(100 * (ratio - 1), 100 * spread, keep)
+
+
+@np.errstate(all="ignore")
+def coverage(truth: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Estimate:
+    """The share of intervals that hold the truth."""
+    keep, (t, low, high) = complete(truth, lower, upper)
+    return share_of((low <= t) & (t <= high), keep)
+
+
+@np.errstate(all="ignore")
+def bias_eliminated_coverage(
+    estimate: ArrayLike, truth: ArrayLike, lower: ArrayLike, upper: ArrayLike
+) -> Estimate:
+    """The share of intervals that hold truth + bias; NaN when the bias is not finite."""
+    keep, (b, t, low, high) = complete(estimate, truth, lower, upper)
+    target = t + average(b - t, keep)[..., None]
+    return share_of(np.where(np.isfinite(target), (low <= target) & (target <= high), np.nan), keep)
+
+
+@np.errstate(all="ignore")
+def power(lower: ArrayLike, upper: ArrayLike, null: ArrayLike = 0.0) -> Estimate:
+    """The share of intervals that exclude `null`: the type I error rate where that is the truth."""
+    keep, (low, high, value) = complete(lower, upper, null)
+    return share_of((value < low) | (high < value), keep)
+
+
+@np.errstate(all="ignore")
+def relative_precision(estimate: ArrayLike, reference: ArrayLike, truth: ArrayLike) -> Estimate:
+    """The percentage gain in precision over a reference method, on the reps where both have an estimate.
+
+    The two arrays must be aligned rep by rep, as `paired` gives them.
+    """
+    keep, (b, a, t) = complete(estimate, reference, truth)
+    own, other = variance(b - t, keep), variance(a - t, keep)
+    unexplained = np.maximum(1 - covariance(b - t, a - t, keep) ** 2 / (own * other), 0)
+    n = keep.sum(axis=-1)
+    # Two points are always perfectly correlated, which would pass for an MCSE of 0.
+    mcse = np.where(n > 2, 200 * other / own * np.sqrt(unexplained / (n - 1)), np.nan)
+    return result(100 * (other / own - 1), mcse, keep)
