@@ -1,1 +1,40 @@
+"""A crash-safe job queue and reporter for pre-registered simulation studies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from itcq.errors import Blocked as Blocked
+    from itcq.study.cells import grid as grid
+    from itcq.study.compare import compare as compare
+    from itcq.study.findings import Check as Check
+    from itcq.study.findings import Figure as Figure
+    from itcq.study.findings import Finding as Finding
+    from itcq.study.findings import Table as Table
+    from itcq.study.machine import cache_folder as cache_folder
+    from itcq.study.machine import conda_environment as conda_environment
+    from itcq.study.machine import processor_model as processor_model
+    from itcq.study.rfunction import RFunction as RFunction
+    from itcq.study.study import Pilot as Pilot
+    from itcq.study.study import Protocol as Protocol
+    from itcq.study.study import Study as Study
+else:
+    # Names load on first use, so that `itcq --help` and `itcq status` do not pay for NumPy.
+    _MODULES = {
+        "errors": ["Blocked"],
+        "study.cells": ["grid"],
+        "study.compare": ["compare"],
+        "study.findings": ["Check", "Figure", "Finding", "Table"],
+        "study.machine": ["cache_folder", "conda_environment", "processor_model"],
+        "study.rfunction": ["RFunction"],
+        "study.study": ["Pilot", "Protocol", "Study"],
+    }
+    _HOMES = {name: module for module, names in _MODULES.items() for name in names}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'itcq' has no attribute {name!r}")
+        return getattr(import_module(f"itcq.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""What a study is made of. Users import these names from `itcq`."""

@@ -1,0 +1,148 @@
+"""A study, as its author declares it."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from itcq import limits
+from itcq.errors import StudyError
+from itcq.study.cells import Cell, keyed_cells
+from itcq.study.design import Design
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.random import Generator
+
+    from itcq.study.findings import Figure, Finding, Table
+
+Repeats = int | Callable[[Cell], int]
+
+PILOT_SUFFIX = "-pilot"
+_UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """A smaller design for `--pilot`. By default: every cell, and a tenth of the reps, from 2 to 20."""
+
+    cells: Iterable[Cell] | pd.DataFrame | None = None
+    repeats: Repeats | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Protocol:
+    """The study's account of itself for the report, as plain text under the ADEMP headings."""
+
+    title: str = ""
+    aims: str = ""
+    design: str = ""
+    estimands: str = ""
+    methods: str = ""
+    performance: str = ""
+
+
+@dataclass
+class Study:
+    """A simulation study: `run(cell, rng)` is called once for every cell and rep.
+
+    `decide`, `tables` and `figures` get the rows of `results_<study>` as a DataFrame, which may be
+    incomplete. `prepare` runs once in each worker, untimed; it may return a dict of versions to
+    record, and raises `Blocked` if the machine lacks something. `files` are those that the study
+    depends on besides the modules it imports, relative to its folder. `reference` is the method that
+    relative precision is measured against. A finding is undetermined when a check has less than
+    `min_complete` of its registered reps. docs/studies.md has the details.
+    """
+
+    name: str
+    cells: Iterable[Cell] | pd.DataFrame
+    repeats: Repeats
+    seed: int
+    run: Callable[[Cell, Generator], Any]
+    _: KW_ONLY
+    decide: Callable[[pd.DataFrame], Sequence[Finding]] | None = None
+    prepare: Callable[[], Mapping[str, str] | None] | None = None
+    timeout: float | None = None
+    max_memory: float | str | None = None
+    files: Sequence[str | os.PathLike[str]] = ()
+    pilot: Pilot = field(default_factory=Pilot)
+    protocol: Protocol | str = ""
+    departures: Sequence[str] = ()
+    reference: str | None = None
+    min_complete: float = 0.9
+    tables: Callable[[pd.DataFrame], Sequence[Table]] | None = None
+    figures: Callable[[pd.DataFrame], Sequence[Figure]] | None = None
+
+    def __post_init__(self) -> None:
+        check_study_name(self.name)
+        self._cells = keyed_cells(self.cells)
+        self.cells = list(self._cells.values())
+        self.seed = _whole(self.seed, "`seed`", minimum=0)
+        for name in ("run", "decide", "prepare", "tables", "figures"):
+            given = getattr(self, name)
+            if not callable(given) and (given is not None or name == "run"):
+                raise StudyError(f"`{name}` must be a function, not {type(given).__name__}.")
+        if self.timeout is not None and not _positive(self.timeout):
+            raise StudyError(f"`timeout` must be a positive number of seconds, not {self.timeout!r}.")
+        if not (_positive(self.min_complete) and self.min_complete <= 1):
+            raise StudyError(f"`min_complete` must be above 0 and at most 1, not {self.min_complete!r}.")
+        if not isinstance(self.pilot, Pilot):
+            raise StudyError("`pilot` must be a Pilot, such as Pilot(repeats=5).")
+        if not isinstance(self.protocol, Protocol | str):
+            raise StudyError("`protocol` must be text or a Protocol.")
+        self.memory_limit = _bytes(self.max_memory)
+        if isinstance(self.files, str | os.PathLike):
+            self.files = [self.files]
+        if isinstance(self.departures, str):
+            self.departures = [self.departures]
+        self.design()
+
+    def design(self, *, pilot: bool = False) -> Design:
+        """The tasks that this study, or its pilot, registers."""
+        cells = self._cells if not pilot or self.pilot.cells is None else keyed_cells(self.pilot.cells)
+        rule = self.pilot.repeats if pilot and self.pilot.repeats is not None else self.repeats
+        repeats = {
+            key: _whole(rule(MappingProxyType(cell)) if callable(rule) else rule, "`repeats`", minimum=1)
+            for key, cell in cells.items()
+        }
+        if pilot and self.pilot.repeats is None:
+            repeats = {key: min(n, max(2, n // 10), 20) for key, n in repeats.items()}
+        if (tasks := sum(repeats.values())) > limits.TASKS:
+            raise StudyError(f"{self.name} has {tasks:,} tasks; the limit is {limits.TASKS:,}.")
+        return Design(self.seed, cells, repeats)
+
+
+def check_study_name(name: object) -> None:
+    """Refuse a name that could not be part of a view's name or a file's."""
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise StudyError(f"A study's name must be printable text, not {name!r}.")
+    if len(name.encode()) > 46:  # With 'superseded_' and '-pilot' it must fit in a PostgreSQL name.
+        raise StudyError(f"The study name {name[:80]!r} is longer than 46 bytes.")
+    if name.endswith(PILOT_SUFFIX):
+        raise StudyError(f"A study's name cannot end in {PILOT_SUFFIX!r}: `--pilot` adds that.")
+
+
+def _positive(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
+
+
+def _whole(value: Any, what: str, *, minimum: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 or value < minimum:
+        raise StudyError(f"{what} must be a whole number, {minimum} or more, not {value!r}.")
+    return math.floor(value)
+
+
+def _bytes(size: Any) -> int | None:
+    if size is None:
+        return None
+    written = re.fullmatch(r"(\d+\.?\d*) ?([KMGT])I?B?", str(size).strip().upper())
+    amount = float(written[1]) * _UNITS[written[2]] if written else size
+    if not _positive(amount) or amount < _UNITS["M"]:
+        raise StudyError(f"`max_memory` must be a size such as '2GB', or a number of bytes, not {size!r}.")
+    return int(amount)
