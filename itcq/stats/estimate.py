@@ -34,7 +34,7 @@ def complete(*columns: ArrayLike) -> tuple[Mask, list[Floats]]:
     statistic instead of passing for a missing value.
     """
     arrays = list(np.broadcast_arrays(*(np.atleast_1d(floats(column)) for column in columns)))
-    return ~np.isnan(arrays).any(axis=0), arrays
+    return ~np.asarray(np.isnan(arrays).any(axis=0)), arrays
 
 
 def average(values: Floats | Mask, keep: Mask) -> Floats:

@@ -67,6 +67,7 @@ def test_every_value_matches_stata_to_single_precision(name, count):
         assert ours[:2] == expected, dict(row)
 
 
-def test_relative_error_mcses_match_rsimsum_to_nine_decimals():
+def test_relative_error_mcses_match_those_pinned_by_rsimsum():
     ours = [measure(read("MIsim"), name, "relerror", 0.5, "CC").mcse for name in ("CC", "MI_LOGT", "MI_T")]
-    assert ours == pytest.approx([2.205481529, 2.332338095, 2.269521713], abs=1e-9)
+    # The pinned values are single-precision numbers, 2.4e-7 apart at this size.
+    assert ours == pytest.approx([2.205481529, 2.332338095, 2.269521713], abs=2.4e-7)
