@@ -86,11 +86,7 @@ local(envir = new.env(parent = baseenv()), {
   is_row <- function(x) is.data.frame(x) || (is.list(x) && !is.object(x))
 
   versions <- function() {
-    functions <- Filter(is.function, as.list(globalenv()))
-    words <- unlist(lapply(functions, function(f) all.names(body(f))))
-    used <- union(loadedNamespaces(), words[which(words %in% c("::", ":::")) + 1])
-    used <- setdiff(sort(used), rownames(utils::installed.packages(.Library, priority = "base")))
-    used <- Filter(function(package) nzchar(system.file(package = package)), used)
+    used <- setdiff(sort(loadedNamespaces()), rownames(utils::installed.packages(.Library, priority = "base")))
     found <- lapply(used, function(package) utils::packageDescription(package)$Version)
     structure(c(list(format(getRversion())), found), names = c("R", sprintf("R:%s", used)))
   }
@@ -100,6 +96,8 @@ local(envir = new.env(parent = baseenv()), {
     if (!exists(request$name, globalenv(), mode = "function", inherits = FALSE)) {
       refuse("It defines no function named ", request$name, ".")
     }
+    # Loading a package can draw random numbers, which must not happen inside a worker's first task.
+    for (package in request$packages) requireNamespace(package, quietly = TRUE)
     versions()
   }
 

@@ -28,9 +28,10 @@ _STATE_BYTES = 624 * 4  # All of Mersenne-Twister's: set.seed's 32 bits repeat w
 _LOADING_STATE = hashlib.shake_128(b"itcq").digest(_STATE_BYTES)
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-# Comments and strings are matched too, so that a `source` inside one is passed over.
+_NOT_CODE = rf"#[^\n]*|{_STRING}"  # Matched first, so that what is inside is passed over.
+_PACKAGE = re.compile(rf"{_NOT_CODE}|([\w.]+)::", re.DOTALL)
 _SOURCE = re.compile(
-    rf"#[^\n]*|{_STRING}|\bsource(?:Cpp)?\s*\(\s*(?:\w+\s*=\s*(?:TRUE|FALSE|T|F)\s*,\s*)*(?:file\s*=\s*)?"
+    rf"{_NOT_CODE}|\bsource(?:Cpp)?\s*\(\s*(?:\w+\s*=\s*(?:TRUE|FALSE|T|F)\s*,\s*)*(?:file\s*=\s*)?"
     rf"(?:(?:file\.path|(?:here::)?here)\s*\(\s*)?((?:{_STRING}\s*,?\s*)+)",
     re.DOTALL,
 )
@@ -83,9 +84,10 @@ class RFunction:
         # R reads the files again after a crash, long after the worker checked the study's hash.
         if _sources(self.path, self._folder, {}) != self._code:
             raise Blocked(f"{self.path.name}, or a file that it sources, changed after the study was loaded.")
+        packages = sorted({name for code in self._code.values() for name in _PACKAGE.findall(code) if name})
         r = _Rscript(self._folder)
         try:
-            [self._versions] = self._ask(r, _LOADING_STATE, path=str(self.path))
+            [self._versions] = self._ask(r, _LOADING_STATE, path=str(self.path), packages=packages)
         except RError as error:
             raise Blocked(f"R could not load {self.path.name}: {error}") from error
         self._r = r
@@ -107,7 +109,8 @@ class RFunction:
             if package := _missing_package(message) or (
                 "could not find function" in message and self._absent
             ):
-                raise Blocked(f'The R package {package} is missing. In R, run install.packages("{package}").')
+                fix = f'In R, run install.packages("{package}").'
+                raise Blocked(f"The R package {package} is missing ({message}). {fix}")
         if errors:
             error = RError(errors[0])
             if stack:
@@ -121,12 +124,12 @@ def _missing_package(message: str) -> str | None:
     return found and found[1]
 
 
-def _sources(path: Path, folder: Path, found: dict[Path, bytes]) -> dict[Path, bytes]:
+def _sources(path: Path, folder: Path, found: dict[Path, str]) -> dict[Path, str]:
     """Add the contents of `path` to `found`, and of every file that it sources by a literal path."""
     if path in found or not path.is_file():
         return found
-    found[path] = path.read_bytes()
-    for strings in filter(None, _SOURCE.findall(found[path].decode(errors="replace"))):
+    found[path] = path.read_text("utf-8", errors="surrogateescape")
+    for strings in filter(None, _SOURCE.findall(found[path])):
         parts = [string[1:-1] for string in re.findall(_STRING, strings)]
         for base in (folder, path.parent):  # The second is for source(chdir = TRUE).
             _sources(Path(os.path.normpath(base / Path(*parts).expanduser())), folder, found)
