@@ -1,0 +1,247 @@
+"""The order and the words of a report."""
+
+import inspect
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from itcq.report.analysis import Analysis
+from itcq.report.document import (
+    Block,
+    Bullets,
+    CheckLine,
+    Checks,
+    Column,
+    Grid,
+    Heading,
+    Paragraph,
+    Picture,
+    Verbatim,
+)
+from itcq.report.draw_checks import checks_figure
+from itcq.report.draw_performance import performance_figures
+from itcq.report.grids import grid_of
+from itcq.report.notices import notices, progress
+from itcq.report.provenance import provenance_blocks
+from itcq.report.rounding import (
+    MISSING,
+    as_typed,
+    count,
+    duration,
+    elide,
+    fixed,
+    listed,
+    places_against,
+    with_mcse,
+)
+from itcq.report.verdicts import UNDETERMINED, JudgedCheck, JudgedFinding
+from itcq.stats.estimate import Z95
+from itcq.study.findings import Figure, Table
+
+_DRAWN = 24  # findings of one study whose checks get a figure
+_KEY = (
+    "MCSE is the Monte Carlo standard error. A near miss or a narrow pass lies within 2 MCSE of a "
+    "threshold; that never changes an outcome."
+)
+
+
+def summary(analysis: Analysis) -> Iterator[Block]:
+    """The status, the verdict, and all that must stand beside it."""
+    status = f"{analysis.status.capitalize()}."
+    yield Paragraph(progress(analysis), status, "plain" if analysis.status == "final" else "warning")
+    if analysis.findings:
+        verdict = analysis.findings[0]
+        qualifier = "Stored" if analysis.stored else "" if analysis.status == "final" else analysis.status
+        yield Paragraph(
+            verdict.text, f"{qualifier} verdict: ".lstrip().capitalize() + f"{verdict.outcome}.", "verdict"
+        )
+    elif not analysis.has_results:
+        yield Paragraph(
+            "No conclusion is drawn: no task has a result.", f"Verdict: {UNDETERMINED}.", "verdict"
+        )
+    elif analysis.unavailable or "decide" in analysis.errors:
+        yield Paragraph("The study's decision rules could not be applied.", "No verdict.", "verdict")
+    else:
+        yield Paragraph(
+            "The study gives no findings, so its results are only described.", "No verdict.", "verdict"
+        )
+    for topic, text in notices(analysis):
+        yield Paragraph(text, f"{topic}.", "warning")
+
+
+@dataclass
+class Composer:
+    """Numbers tables and figures through a whole report. Without `figures` it makes none."""
+
+    figures: bool
+    most_rows: int
+    _used: Counter[str] = field(default_factory=Counter)
+
+    def study(self, analysis: Analysis) -> Iterator[Block]:
+        title = analysis.about["protocol"]["title"]
+        yield Heading(f"{analysis.name}: {title}" if title else analysis.name, 1)
+        yield from summary(analysis)
+        if error := analysis.errors.get("decide"):
+            yield Verbatim(error.traceback)
+        drawn = analysis.findings[:_DRAWN]
+        controls = [finding for finding in analysis.findings if finding.control]
+        others = [finding for finding in analysis.findings if not finding.control]
+        for heading, findings in (("Findings", others), ("Controls", controls)):
+            blocks = [block for each in findings for block in self._finding(analysis, each, each in drawn)]
+            if findings and findings[0] is analysis.findings[0]:
+                blocks.insert(0, Paragraph(_KEY, tone="note"))
+            yield from _section(heading, blocks)
+        protocol = analysis.about["protocol"]
+        yield from _section("The full study", [*self._projection(analysis)])
+        yield from _section("Aims", _prose(protocol["aims"]))
+        yield from _section("Design", [*_prose(protocol["design"]), *_design(analysis)])
+        yield from _section("Estimands", _prose(protocol["estimands"]))
+        yield from _section("Methods", _prose(protocol["methods"]))
+        yield from _section("Performance", [*_prose(protocol["performance"]), *self._performance(analysis)])
+        yield from _section("Failures and warnings", [*self._failures(analysis)])
+        yield from _section("Amendments and departures from the protocol", [*_amendments(analysis)])
+        yield from _section("Provenance", [*provenance_blocks(analysis.dossier)])
+
+    def _label(self, kind: str) -> str:
+        self._used[kind] += 1
+        return f"{kind} {self._used[kind]}."
+
+    def _table(self, analysis: Analysis, table: Table | None) -> Iterator[Block]:
+        if table is not None and table.frame.size:
+            yield grid_of(table, analysis.dossier.factors, self._label("Table"), self.most_rows)
+
+    def _picture(self, analysis: Analysis, figure: Figure | None) -> Iterator[Block]:
+        if figure is not None and self.figures:
+            name = re.sub(r"\W+", "-", f"{analysis.name}-{figure.id}").strip("-")[:60].lower() or "figure"
+            while self._used[name]:
+                name += "_"
+            self._used[name] += 1
+            yield Picture(figure, name, self._label("Figure"))
+
+    def _finding(self, analysis: Analysis, finding: JudgedFinding, drawn: bool) -> Iterator[Block]:
+        yield Heading(f"{finding.name}: {finding.outcome}", 3)
+        yield Paragraph(finding.text)
+        if finding.shortfall and finding.outcome != UNDETERMINED:
+            yield Paragraph(f"{finding.shortfall}.", "Shortfall.", "warning")
+        if lines := [_line(check) for check in finding.checks]:
+            yield Checks(lines)
+            yield from self._picture(analysis, checks_figure(finding.id, lines) if drawn else None)
+
+    def _projection(self, analysis: Analysis) -> Iterator[Block]:
+        if not (plan := analysis.projection):
+            return
+        if math.isnan(plan.cpu_seconds):
+            yield Paragraph(
+                f"It has {count(plan.tasks, 'task')}. Their cost is not known until one is done here."
+            )
+            return
+        text = f"Its {count(plan.tasks, 'task')} would take about {duration(plan.cpu_seconds)} of CPU time."
+        if plan.cells_measured < plan.cells:
+            text += (
+                f" That is rough: the pilot ran {plan.cells_measured:,} of its {count(plan.cells, 'cell')}, "
+                "and each of the others is given the cost of the most similar that ran."
+            )
+        yield Paragraph(text)
+        yield from self._table(analysis, analysis.reps_needed)
+
+    def _performance(self, analysis: Analysis) -> Iterator[Block]:
+        if not analysis.has_results:
+            yield Paragraph("There are no results to describe.")
+            return
+        if analysis.status != "final":
+            yield Paragraph(progress(analysis), f"{analysis.status.capitalize()}.", "note")
+        for part, error in analysis.errors.items():
+            if part != "decide":
+                yield Paragraph(error, f"The study's {part} could not be made.", "warning")
+                yield Verbatim(error.traceback)
+        for figure in analysis.figures:
+            yield from self._picture(analysis, figure)
+        for table in analysis.tables:
+            yield from self._table(analysis, table)
+        if analysis.performance:
+            for figure in performance_figures(analysis.performance) if self.figures else []:
+                yield from self._picture(analysis, figure)
+            yield from self._table(analysis, analysis.performance.table)
+        yield from self._table(analysis, analysis.metrics)
+
+    def _failures(self, analysis: Analysis) -> Iterator[Block]:
+        dossier = analysis.dossier
+        if not analysis.failures:
+            yield Paragraph("No task or method has failed.")
+        yield from self._table(analysis, analysis.failures)
+        if dossier.retried:
+            yield Paragraph(f"{count(dossier.retried, 'task')} failed at first and succeeded when run again.")
+        if dossier.warnings:
+            tasks = Column("tasks", [f"{n:,}" for n in dossier.warnings.values()], numeric=True, key=True)
+            texts = Column("warning", [elide(text, 600) for text in dossier.warnings])
+            yield Grid([tasks, texts], self._label("Table"), "The commonest warnings.")
+
+
+def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
+    return [Heading(title, 2), *blocks] if blocks else []
+
+
+def _prose(text: str) -> list[Block]:
+    """A blank line ends a paragraph, and '- ' starts an item. Other line ends are only the editor's."""
+    blocks: list[Block] = []
+    for part in re.split(r"\n\s*\n", inspect.cleandoc(text)):
+        opening, *items = (re.sub(r"\s*\n\s*", " ", piece).strip() for piece in re.split(r"(?m)^- ", part))
+        blocks += [Paragraph(opening)] * bool(opening) + [Bullets(items)] * bool(items)
+    return blocks
+
+
+def _line(check: JudgedCheck) -> CheckLine:
+    places, half = places_against(check.estimate, check.mcse, check.allowed), Z95 * check.mcse
+    limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
+    return CheckLine(
+        name=check.name,
+        estimate=with_mcse(check.estimate, check.mcse, places),
+        interval=" to ".join(limits) if math.isfinite(check.estimate + half) else MISSING,
+        rule=check.rule,
+        reps=f"{check.n:,} of {check.n_registered:,}" if check.n_registered else MISSING,
+        result=check.result,
+        value=check.estimate,
+        half_width=half,
+        allowed=check.allowed,
+    )
+
+
+def _design(analysis: Analysis) -> Iterator[Block]:
+    cells, factors = analysis.dossier.cells, analysis.dossier.factors
+    reps = sorted({cell.tasks for cell in cells})
+    each = count(reps[0], "rep") if len(reps) == 1 else f"{reps[0]:,} to {reps[-1]:,} reps"
+    total = count(sum(cell.tasks for cell in cells), "task")
+    yield Paragraph(
+        f"{'The pilot has ' * (analysis.status == 'pilot')}{count(len(cells), 'cell')} of {each}: {total}."
+    )
+    if factors:
+        levels = [
+            listed(
+                list(dict.fromkeys(elide(as_typed(cell.values.get(name)), 200) for cell in cells)), 30, ", "
+            )
+            for name in factors
+        ]
+        yield Grid([Column("Factor", factors, key=True), Column("Levels", levels)])
+
+
+def _amendments(analysis: Analysis) -> Iterator[Block]:
+    amendments = analysis.dossier.versions[1:]
+    for number, version in enumerate(amendments, 1):
+        text = (
+            f"{version.created_at:%Y-%m-%d %H:%M} UTC, with {count(version.tasks_done, 'task')} finished: "
+            f"“{version.reason}”. Finished tasks were {'queued again' if version.rerun else 'kept'}. "
+            f"{'The decision rules changed. ' * version.rules_changed}"
+            f"Code {version.code_hash[:12]}; {count(version.results, 'result')} ran under this amendment."
+        )
+        yield Paragraph(text, f"Amendment {number}.")
+        if version.changes:
+            yield Verbatim(version.changes)
+    if not amendments:
+        yield Paragraph("There are no amendments.")
+    if departures := analysis.about["departures"]:
+        yield Paragraph("The study declares these departures from its protocol:")
+        yield Bullets([" ".join(departure.split()) for departure in departures])
+    else:
+        yield Paragraph("The study declares no departures from its protocol.")

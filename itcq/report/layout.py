@@ -1,0 +1,120 @@
+"""The cells of a study in nested order, and the keys that say which cell is which in a figure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from itcq import plots
+from itcq.report.groups import Groups
+from itcq.report.rounding import as_typed, elide
+from itcq.report.rows import Indices
+from itcq.stats.estimate import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LOOPS = 8  # factors drawn beneath a nested-loop plot
+_LABELS = 2.8  # inches that a figure can give to its cells' factors
+_CHARACTER = 0.058  # inches, at the labels' size
+
+
+class Layout:
+    """The cells that have results, sorted so that the first factor changes slowest.
+
+    Numbers rise; other levels keep the order in which the study lists them. Factors with one level are
+    left out.
+    """
+
+    def __init__(self, groups: Groups) -> None:
+        self.groups = groups
+        cells = np.unique(groups.cell)
+        self.levels: dict[str, list[str]] = {}
+        codes = []
+        for factor in groups.rows.factors:
+            values = [groups.rows.cells[cell].get(factor) for cell in cells]
+            keys = [(isinstance(value, bool), value) for value in values]  # True is not 1.
+            levels = list(dict.fromkeys(keys))
+            if all(isinstance(value, int | float) for _, value in levels):
+                levels.sort()
+            if len(levels) > 1:
+                self.levels[factor] = [as_typed(value) for _, value in levels]
+                rank = {level: number for number, level in enumerate(levels)}
+                codes.append([rank[key] for key in keys])
+        order = np.lexsort(codes[::-1]) if codes else np.arange(len(cells))
+        self.cells = cells[order]
+        self._codes = dict(zip(self.levels, (np.array(each)[order] for each in codes), strict=True))
+        self.loops = list(self.levels)[:_LOOPS]
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    def method(self, index: int) -> str:
+        return self.groups.rows.methods[index] or ""
+
+    def matrix(self, per_group: Floats, methods: Indices) -> Floats:
+        """A value of each group, with a row for each cell and a column for each of `methods`."""
+        row = np.empty(len(self.groups.rows.cells), np.intp)
+        row[self.cells] = np.arange(len(self))
+        matrix = np.full((len(self), len(methods)), np.nan)
+        for column, method in enumerate(methods):
+            own = self.groups.method == method
+            matrix[row[self.groups.cell[own]], column] = per_group[own]
+        return matrix
+
+    def draw_loops(self, ax: Axes) -> None:
+        """A labelled staircase for each factor, along the cells."""
+        for row, factor in enumerate(self.loops):
+            levels = self.levels[factor]
+            height = 0.42 * self._codes[factor] / (len(levels) - 1) - row - 0.95
+            ax.stairs(height, baseline=None, color=plots.GREY, linewidth=0.8, rasterized=len(self) > 1000)
+            listed = (
+                levels if len(levels) <= 12 else [*levels[:3], "…", f"{levels[-1]} ({len(levels):,} levels)"]
+            )
+            label = elide(f"{factor}: {', '.join(map(elide, listed))}", 110)
+            ax.text(0, -row - 0.46, label, fontsize=7.5, va="baseline", in_layout=False)
+        ax.set(xlim=(0, len(self)), ylim=(-max(1, len(self.loops)), 0), xticks=[])
+        ax.set_axis_off()
+
+    def _label_columns(self, rows: Indices) -> dict[str, list[str]]:
+        """Each factor's entries; or the cells' numbers, where the factors would crowd out the plot."""
+        for length in (40, 16):
+            columns = {
+                factor: [
+                    elide(text, length) for text in (factor, *(levels[c] for c in self._codes[factor][rows]))
+                ]
+                for factor, levels in self.levels.items()
+            }
+            if sum(map(_width, columns.values())) <= _LABELS:
+                return columns
+        return {"cell": ["cell", *(str(cell + 1) for cell in self.cells[rows])]}
+
+    def label_width(self, rows: Indices) -> float:
+        """The inches that `draw_labels` needs."""
+        return sum(map(_width, self._label_columns(rows).values()))
+
+    def draw_labels(self, ax: Axes, rows: Indices, *, repeat: bool) -> None:
+        """The factors of these cells as a table. Unless `repeat`, a level is named where its run starts."""
+        x, starts = 0.0, np.arange(len(rows)) == 0
+        for factor, entries in self._label_columns(rows).items():
+            codes = self._codes.get(factor, self.cells)[rows]
+            starts = starts | repeat | (codes != np.roll(codes, 1))
+            ax.annotate(entries[0], (x, -0.5), (0, 6), textcoords="offset points", size=7, weight="bold")
+            for y in np.flatnonzero(starts).tolist():
+                ax.text(x, y, entries[y + 1], fontsize=7, va="center", in_layout=False)
+            x += _width(entries)
+        ax.set(xlim=(0, x or 1), ylim=(len(rows) - 0.5, -0.5))
+        ax.set_axis_off()
+
+    def draw_bands(self, ax: Axes, rows: Indices) -> None:
+        """Shade alternate runs of the innermost factor, to carry the eye across the panels."""
+        outer = list(self._codes.values())[:-1] or [self.cells]
+        changes = np.flatnonzero((np.diff([codes[rows] for codes in outer]) != 0).any(axis=0)) + 1
+        edges = [*changes, len(rows)]
+        for top, bottom in zip(edges[::2], edges[1::2], strict=False):
+            ax.axhspan(top - 0.5, bottom - 0.5, color="#f0f0f0", linewidth=0, zorder=0)
+
+
+def _width(entries: list[str]) -> float:
+    return _CHARACTER * (max(1.15 * len(entries[0]), *map(len, entries)) + 2)

@@ -1,0 +1,93 @@
+"""What a reader must know beside the verdict."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from itcq.report.analysis import Analysis
+from itcq.report.rounding import count, listed
+from itcq.report.verdicts import UNDETERMINED
+
+
+class Notice(NamedTuple):
+    topic: str
+    text: str
+
+
+def progress(analysis: Analysis) -> str:
+    """How far the study has got, to stand after its status."""
+    tasks = analysis.dossier.tasks
+    total, ended = sum(tasks.values()), tasks["done"] + tasks["failed"]
+    if analysis.status == "final":
+        return f"Every registered task has ended ({total:,})."
+    if analysis.status == "pilot":
+        return f"A trial, not the registered study. {ended:,} of {count(total, 'task')} ended."
+    return f"{ended:,} of {count(total, 'registered task')} ended. Everything here may change."
+
+
+def notices(analysis: Analysis) -> list[Notice]:
+    return [*_source(analysis), *_findings(analysis), *_failures(analysis), *_amendments(analysis)]
+
+
+def _source(analysis: Analysis) -> Iterator[Notice]:
+    dossier, stored = analysis.dossier, analysis.stored
+    if stored:
+        text = f"Stored on {stored['stored_at']} by code {stored['code_hash'][:12]}, not computed now."
+        yield Notice("Stored findings", text)
+        if (stored["tasks"], stored["version"]) != (dossier.tasks, dossier.registration.version_id):
+            done, total = stored["tasks"]["done"], sum(stored["tasks"].values())
+            text = f"They rest on {done:,} of {count(total, 'task')}, and the study has moved on since."
+            yield Notice("Findings out of date", text)
+    if analysis.unavailable:
+        text = "The study's own rules, tables and figures could not be run. "
+        yield Notice("Code unavailable", text + analysis.unavailable)
+    if error := analysis.errors.get("decide"):
+        yield Notice("Decision rules failed", f"decide raised {error}")
+    if dossier.blocked and dossier.tasks["pending"]:
+        yield Notice("Blocked", dossier.blocked)
+
+
+def _findings(analysis: Analysis) -> Iterator[Notice]:
+    if not analysis.findings:
+        return
+    verdict = analysis.findings[0]
+    controls = [finding for finding in analysis.findings if finding.control]
+    for control in controls:
+        if control.outcome == "failed":
+            yield Notice("Failed control", f"{control.name}: {control.text}")
+    if verdict.outcome != UNDETERMINED:
+        if names := [control.name for control in controls if control.outcome == UNDETERMINED]:
+            yield Notice("Undetermined control", f"{listed(names)}.")
+        if verdict.shortfall:
+            yield Notice("Shortfall", f"{verdict.shortfall}.")
+        for result in ("near miss", "narrow pass"):
+            if names := [check.name for check in verdict.checks if check.result == result]:
+                yield Notice(result.capitalize(), f"Within 2 MCSE of a threshold: {listed(names)}.")
+    for caveat in dict.fromkeys(caveat for finding in analysis.findings for caveat in finding.caveats):
+        yield Notice("Caveat", caveat)
+
+
+def _failures(analysis: Analysis) -> Iterator[Notice]:
+    tasks, rows = analysis.dossier.tasks, analysis.rows
+    if failed := max(tasks["failed"], rows.failed_whole.sum()):
+        yield Notice("Failed tasks", f"{failed:,} of {sum(tasks.values()):,}. They are counted, not redrawn.")
+    if (alone := rows.failed & ~rows.failed_whole).any():
+        methods = rows.frame["method"][alone].value_counts()
+        each = [f"{name} in {count(n, 'task')}" for name, n in methods.items()]
+        yield Notice("Failed methods", f"{listed(each)}.")
+    if analysis.performance and (missing := analysis.performance.table.frame["n_missing"].sum()):
+        yield Notice(
+            "Missing estimates", f"{missing:,}, with no error raised. They are left out of the measures."
+        )
+
+
+def _amendments(analysis: Analysis) -> Iterator[Notice]:
+    versions = analysis.dossier.versions
+    if amendments := versions[1:]:
+        reasons = listed([f"“{version.reason}”" for version in amendments])
+        yield Notice("Amended", f"{count(len(amendments), 'amendment')} after registration: {reasons}.")
+    if changed := [version for version in amendments if version.rules_changed]:
+        done = count(changed[0].tasks_done, "task")
+        text = f"The decision rules changed after registration, with {done} finished."
+        yield Notice("Rules changed", text)
+    if (codes := len({version.code_hash for version in versions if version.results})) > 1:
+        yield Notice("Mixed code", f"The results come from {codes} versions of the study's code.")

@@ -1,0 +1,64 @@
+"""Where a study's results came from."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import Any
+
+from itcq import __version__
+from itcq.report.document import Block, Column, Grid
+from itcq.report.rounding import count, duration, listed, significant
+from itcq.store.dossier import Dossier
+
+
+def provenance(dossier: Dossier) -> dict[str, Any]:
+    """The facts, as JSON shows them."""
+    snapshot = dossier.registration.snapshot
+    load = dossier.results.drop_duplicates("task_id")["load_average"].astype(float).dropna()
+    return {
+        "seed": snapshot.design.seed,
+        "registered_at": dossier.versions[0].created_at,
+        "design_hash": snapshot.design_hash,
+        "code_hash": snapshot.code.hash,
+        "files": dossier.versions[-1].files,
+        "versions": [asdict(version) for version in dossier.versions],
+        "environments": [asdict(environment) for environment in dossier.environments],
+        "cpu_seconds": sum(cell.cpu_seconds for cell in dossier.cells),
+        "wall_seconds": sum(cell.wall_seconds for cell in dossier.cells),
+        "load_average": {"min": load.min(), "median": load.median(), "max": load.max()}
+        if len(load)
+        else None,
+        "retried": dossier.retried,
+        "reported_with": __version__,
+    }
+
+
+def provenance_blocks(dossier: Dossier) -> Iterator[Block]:
+    facts = provenance(dossier)
+    rows = [
+        ("Seed", str(facts["seed"])),
+        (
+            "Registered",
+            f"{facts['registered_at']:%Y-%m-%d %H:%M} UTC, with itcq {dossier.versions[0].itcq_version}",
+        ),
+        ("Design SHA-256", facts["design_hash"]),
+        ("Code SHA-256", facts["code_hash"]),
+        ("Time in tasks", f"{duration(facts['cpu_seconds'])} CPU, {duration(facts['wall_seconds'])} elapsed"),
+    ]
+    if load := facts["load_average"]:
+        low, middle, high = map(significant, load.values())
+        rows.append(("Load average", f"median {middle}, from {low} to {high}"))
+    # Machines with the same software share a row: a cluster has hundreds.
+    setups: dict[tuple[str, str], list[str]] = {}
+    for each in dossier.environments:
+        software = ", ".join(f"{name} {version}" for name, version in each.versions.items())
+        setups.setdefault((each.processor, software), []).append(
+            f"{each.host} ({count(each.workers, 'worker')})"
+        )
+    for (processor, software), hosts in setups.items():
+        rows += [("Hosts", listed(hosts, 20, ", ")), ("Processor", processor), ("Software", software)]
+    rows.append(("Reported with", f"itcq {__version__}"))
+    items, values = zip(*rows, strict=True)
+    yield Grid([Column("Item", items, key=True), Column("Value", values)])
+    files = facts["files"]
+    digests = [digest[:16] for digest in files.values()]
+    yield Grid([Column("File", list(files), key=True), Column("SHA-256 begins", digests)])

@@ -1,0 +1,65 @@
+"""A study's result rows, each with its cell and method, and the failures among them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from itcq.report.rounding import as_typed
+from itcq.store.dossier import Dossier
+from itcq.study.findings import Table
+
+Indices = NDArray[np.intp]
+
+
+class Rows:
+    """`cell` and `method` index `cells` and `methods`. The last method is None, for rows without a name."""
+
+    def __init__(self, dossier: Dossier) -> None:
+        self.frame, self.factors, self.cell = dossier.results, dossier.factors, dossier.cell_of_row
+        self.cells = [cell.values for cell in dossier.cells]
+        self.ended = np.array([cell.done + cell.failed for cell in dossier.cells])
+        codes, names = pd.factorize(self.frame["method"], sort=True)
+        self.methods: list[str | None] = [*names, None]
+        self.method = np.where(codes < 0, len(names), codes)
+        self.failed = self.frame["error"].notna().to_numpy()
+        self.failed_whole = self.failed & (codes < 0)
+
+    def labelled(self, cells: Indices, methods: Indices, columns: dict[str, Any]) -> pd.DataFrame:
+        """`columns` after the factors of `cells` and the names of `methods`."""
+        keys = {
+            f"{name} (factor)" if name in columns else name: [self.cells[cell].get(name) for cell in cells]
+            for name in self.factors
+        } | {"method": [self.methods[method] for method in methods]}
+        return pd.DataFrame(
+            {name: pd.Series(values, dtype=object) for name, values in keys.items()} | columns
+        )
+
+    def describe(self, cell: int) -> str:
+        """'n = 10, link = logit'."""
+        values = self.cells[cell]
+        return ", ".join(f"{name} = {as_typed(values[name])}" for name in self.factors if name in values)
+
+    def failures(self) -> Table | None:
+        """How often each method failed in each cell, and why."""
+        if not self.failed.any():
+            return None
+        errors = pd.DataFrame({"cell": self.cell, "method": self.method, "error": self.frame["error"]})
+        counts = errors[self.failed].groupby(["cell", "method", "error"]).size().rename("n").reset_index()
+        groups = (
+            counts.sort_values("n", ascending=False, kind="stable")
+            .groupby(["cell", "method"], as_index=False)
+            .agg(n=("n", "sum"), kinds=("n", "size"), error=("error", "first"))
+        )
+        cells = groups["cell"].to_numpy()
+        columns = {
+            "n_failed": groups["n"],
+            "n_ended": self.ended[cells],
+            "n_messages": groups["kinds"],
+            "commonest_error": groups["error"],
+        }
+        caption = "Errors by cell and method, with the number of distinct messages."
+        if self.failed_whole.any() and len(self.methods) > 1:
+            caption += " Where no method is named, the whole task failed."
+        return Table("failures", self.labelled(cells, groups["method"].to_numpy(), columns), caption)

@@ -1,0 +1,163 @@
+"""Making a report and putting it, and its figures, where the user asked."""
+
+import logging
+import math
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from rich.console import Console
+
+from itcq.errors import CodeUnavailable, ItcqError
+from itcq.report.analysis import Analysis, analyse, failure
+from itcq.report.compose import Composer, summary
+from itcq.report.document import Block, Heading, Paragraph, Picture
+from itcq.report.json import render_json, strict, study_json
+from itcq.report.markdown import render_markdown
+from itcq.report.projection import TARGET_MCSE
+from itcq.report.text import render_text
+from itcq.store.database import Database
+from itcq.store.dossier import read_dossier, store_findings
+
+FORMATS = ("text", "json", "md", "html")
+FIGURE_FORMATS = ("svg", "pdf", "png")
+_ROWS, _SCREEN_ROWS = 2_000, 24  # of one table
+
+Images = dict[str, dict[str, bytes]]  # by the picture's name, then by format
+
+log = logging.getLogger("itcq")
+
+
+def write_report(
+    db: Database,
+    names: Sequence[str],
+    *,
+    format: str = "text",
+    output: Path | None = None,
+    figures: Path | None = None,
+    figure_format: str = "svg",
+    target_mcse: float | None = None,
+) -> None:
+    """Report on the named studies, to `output` or to stdout, and save each figure in the folder `figures`.
+
+    Markdown's figures go in a folder beside `output` unless `figures` names another. Raises `ItcqError`,
+    after writing, if a study's `decide` raised on final results.
+    """
+    target_mcse = TARGET_MCSE if target_mcse is None else target_mcse
+    _check_request(format, output, figure_format, target_mcse)
+    linked = "svg" if figure_format == "pdf" else figure_format  # Markdown cannot show a PDF.
+    if format == "md" and output and not figures:
+        figures = output.with_name(f"{output.stem}-figures")
+    saved = {figure_format, linked if format == "md" else figure_format} if figures else set()
+    formats = saved | ({"svg"} if format == "html" else set())
+    on_screen = format == "text" and output is None and sys.stdout.isatty()
+
+    composer = Composer(figures=bool(formats), most_rows=_SCREEN_ROWS if on_screen else _ROWS)
+    studies, broken = [], []
+    verdicts: list[Block] = [Heading("Verdicts", 1)]
+    blocks: list[Block] = []
+    images: Images = {}
+    for name in names:
+        with _analysed(db, name, figures=bool(formats), target_mcse=target_mcse) as analysis:
+            verdicts += [Heading(name, 3), *summary(analysis)]
+            if format != "json" or formats:
+                blocks += _drawn(composer.study(analysis), formats, images)
+            if format == "json":
+                studies.append(study_json(analysis))
+        if analysis.status == "final" and "decide" in analysis.errors:
+            broken.append(f"{name} has no verdict: its `decide` raised {analysis.errors['decide']}")
+    if not names:
+        blocks = [*verdicts, Paragraph("The database holds no study.")]
+    elif on_screen:  # The top has scrolled away by the time that the user looks.
+        blocks += verdicts
+    if len(names) > 1:
+        blocks = verdicts + blocks
+
+    if figures and images:
+        for name, files in images.items():
+            for each in saved:
+                _save(figures / f"{name}.{each}", files[each], make_folder=True)
+        log.info("Saved the figures in %s.", figures)
+    if format == "json":
+        text = render_json(studies)
+    elif format == "html":
+        from itcq.report.html import render_html
+
+        text = render_html(blocks, {name: files["svg"] for name, files in images.items()})
+    elif format == "md":
+        folder = os.path.relpath(figures or ".", output.parent if output else ".")
+        text = render_markdown(blocks, {name: f"{folder}/{name}.{linked}" for name in images})
+    else:
+        console = Console(file=sys.stdout)
+        colour = output is None and bool(console.color_system) and not console.no_color
+        text = render_text(blocks, width=min(max(console.width, 60), 120) if on_screen else 80, colour=colour)
+    if output:
+        _save(output, text.encode())
+    else:
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(
+            text.encode(encoding, "xmlcharrefreplace" if format == "html" else "backslashreplace").decode(
+                encoding
+            )
+        )
+    if broken:
+        raise ItcqError("\n".join(broken))
+
+
+def _check_request(format: str, output: Path | None, figure_format: str, target_mcse: float) -> None:
+    for given, known in ((format, FORMATS), (figure_format, FIGURE_FORMATS)):
+        if given not in known:
+            raise ItcqError(f"There is no format {given!r}. Choose from: {', '.join(known)}.")
+    if not 0 < target_mcse < math.inf:
+        raise ItcqError(f"The target MCSE must be a positive number, not {target_mcse}.")
+    if output and not output.parent.is_dir():
+        raise ItcqError(f"Cannot write {output}: there is no folder {output.parent}.")
+
+
+@contextmanager
+def _analysed(db: Database, name: str, *, figures: bool, target_mcse: float) -> Iterator[Analysis]:
+    """The study's code stays loaded inside the block, since its figures are drawn there."""
+    dossier = read_dossier(db, name)
+    with ExitStack() as stack:
+        try:
+            study = stack.enter_context(dossier.registration.opened())
+        except CodeUnavailable as error:
+            analysis = analyse(dossier, str(error), figures=figures, target_mcse=target_mcse)
+        else:
+            analysis = analyse(dossier, study, figures=figures, target_mcse=target_mcse)
+        yield analysis
+    if analysis.findings and not analysis.unavailable:
+        record = {
+            "findings": analysis.findings,
+            "tasks": dossier.tasks,
+            "version": dossier.registration.version_id,
+        }
+        record = strict(record)
+        if not record.items() <= (dossier.findings or {}).items():
+            store_findings(db, dossier.registration, record)
+
+
+def _drawn(blocks: Iterable[Block], formats: Collection[str], images: Images) -> Iterator[Block]:
+    """The blocks, with each picture drawn into `images` or replaced by the reason why it was not."""
+    for block in blocks:
+        if isinstance(block, Picture):
+            from itcq.report.images import render
+
+            try:
+                images[block.name] = render(block.figure, formats)
+            except (Exception, SystemExit) as error:
+                text = f"{block.figure.id} could not be drawn: {failure(error)}"
+                log.warning("Figure %r", text)
+                block = Paragraph(text, block.label, "warning")
+        yield block
+
+
+def _save(path: Path, content: bytes, *, make_folder: bool = False) -> None:
+    try:
+        if make_folder:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise ItcqError(f"Cannot write {path}: {error.strerror}.") from None
