@@ -6,6 +6,7 @@ Every string in a block is plain text. Only a renderer adds markup, and it escap
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from rich.cells import cell_len
@@ -52,11 +53,11 @@ class Column:
     numeric: bool = False
     key: bool = False
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The characters that the entries need. A name can wrap between its words."""
-        words = re.split(r"(?<=_)| ", self.name)
-        return max(cell_len(line) for text in (*words, *self.entries) for line in visible(text).split("\n"))
+        texts = {"-", *self.name.split(" "), *self.entries}
+        return max(cell_len(line) for text in texts for line in visible(text).split("\n"))
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Groups:
     def partner(self, slots: Floats, method: str | None) -> Floats:
         """In each slot, what `method` has for the same task."""
         start = np.full(len(self.rows.cells), -1)
-        if method in self.rows.methods:
+        if method is not None and method in self.rows.methods:
             own = self.method == self.rows.methods.index(method)
             start[self.cell[own]] = self._start[own]
         source = np.arange(len(slots)) + self.spread(start[self.cell] - self._start)

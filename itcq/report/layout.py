@@ -53,6 +53,10 @@ class Layout:
     def method(self, index: int) -> str:
         return self.groups.rows.methods[index] or ""
 
+    def describe(self, row: int) -> str:
+        """The levels of the factors that vary."""
+        return ", ".join(f"{name} = {levels[self._codes[name][row]]}" for name, levels in self.levels.items())
+
     def matrix(self, per_group: Floats, methods: Indices) -> Floats:
         """A value of each group, with a row for each cell and a column for each of `methods`."""
         row = np.empty(len(self.groups.rows.cells), np.intp)
@@ -67,13 +71,13 @@ class Layout:
         """A labelled staircase for each factor, along the cells."""
         for row, factor in enumerate(self.loops):
             levels = self.levels[factor]
-            height = 0.42 * self._codes[factor] / (len(levels) - 1) - row - 0.95
+            height = 0.4 * self._codes[factor] / (len(levels) - 1) - row - 0.95
             ax.stairs(height, baseline=None, color=plots.GREY, linewidth=0.8, rasterized=len(self) > 1000)
             listed = (
                 levels if len(levels) <= 12 else [*levels[:3], "…", f"{levels[-1]} ({len(levels):,} levels)"]
             )
             label = elide(f"{factor}: {', '.join(map(elide, listed))}", 110)
-            ax.text(0, -row - 0.46, label, fontsize=7.5, va="baseline", in_layout=False)
+            ax.text(0, -row - 0.4, label, fontsize=7.5, va="baseline", in_layout=False)
         ax.set(xlim=(0, len(self)), ylim=(-max(1, len(self.loops)), 0), xticks=[])
         ax.set_axis_off()
 
@@ -94,12 +98,12 @@ class Layout:
         """The inches that `draw_labels` needs."""
         return sum(map(_width, self._label_columns(rows).values()))
 
-    def draw_labels(self, ax: Axes, rows: Indices, *, repeat: bool) -> None:
-        """The factors of these cells as a table. Unless `repeat`, a level is named where its run starts."""
+    def draw_labels(self, ax: Axes, rows: Indices) -> None:
+        """The factors of these cells as a table. A level is named where its run starts."""
         x, starts = 0.0, np.arange(len(rows)) == 0
         for factor, entries in self._label_columns(rows).items():
             codes = self._codes.get(factor, self.cells)[rows]
-            starts = starts | repeat | (codes != np.roll(codes, 1))
+            starts = starts | (codes != np.roll(codes, 1))
             ax.annotate(entries[0], (x, -0.5), (0, 6), textcoords="offset points", size=7, weight="bold")
             for y in np.flatnonzero(starts).tolist():
                 ax.text(x, y, entries[y + 1], fontsize=7, va="center", in_layout=False)
@@ -107,13 +111,28 @@ class Layout:
         ax.set(xlim=(0, x or 1), ylim=(len(rows) - 0.5, -0.5))
         ax.set_axis_off()
 
+    def _runs(self, rows: Indices, depth: int) -> list[Indices]:
+        """`rows`, split wherever one of the outer `depth` factors changes."""
+        codes = np.array([each[rows] for each in list(self._codes.values())[:depth]] or [rows])
+        return np.split(rows, np.flatnonzero(np.diff(codes).any(axis=0)) + 1)
+
+    def pages(self, rows: Indices, most: int) -> list[Indices]:
+        """`rows` in pages of at most `most`, broken at the outermost factor that allows it."""
+        splits = (self._runs(rows, depth + 1) for depth in range(len(self._codes) or 1))
+        first, *runs = next(runs for runs in splits if max(map(len, runs)) <= most)
+        pages = [first]
+        for run in runs:
+            if len(pages[-1]) + len(run) > most:
+                pages.append(run)
+            else:
+                pages[-1] = np.concatenate([pages[-1], run])
+        return pages
+
     def draw_bands(self, ax: Axes, rows: Indices) -> None:
         """Shade alternate runs of the innermost factor, to carry the eye across the panels."""
-        outer = list(self._codes.values())[:-1] or [self.cells]
-        changes = np.flatnonzero((np.diff([codes[rows] for codes in outer]) != 0).any(axis=0)) + 1
-        edges = [*changes, len(rows)]
+        edges = np.cumsum([len(run) for run in self._runs(rows, len(self._codes) - 1)]) - 0.5
         for top, bottom in zip(edges[::2], edges[1::2], strict=False):
-            ax.axhspan(top - 0.5, bottom - 0.5, color="#f0f0f0", linewidth=0, zorder=0)
+            ax.axhspan(top, bottom, color="#f0f0f0", linewidth=0, zorder=0)
 
 
 def _width(entries: list[str]) -> float:

@@ -33,7 +33,7 @@ def _source(analysis: Analysis) -> Iterator[Notice]:
     if stored:
         text = f"Stored on {stored['stored_at']} by code {stored['code_hash'][:12]}, not computed now."
         yield Notice("Stored findings", text)
-        if (stored["tasks"], stored["version"]) != (dossier.tasks, dossier.registration.version_id):
+        if stored["tasks"] != dossier.tasks:
             done, total = stored["tasks"]["done"], sum(stored["tasks"].values())
             text = f"They rest on {done:,} of {count(total, 'task')}, and the study has moved on since."
             yield Notice("Findings out of date", text)
@@ -71,7 +71,7 @@ def _failures(analysis: Analysis) -> Iterator[Notice]:
     if failed := max(tasks["failed"], rows.failed_whole.sum()):
         yield Notice("Failed tasks", f"{failed:,} of {sum(tasks.values()):,}. They are counted, not redrawn.")
     if (alone := rows.failed & ~rows.failed_whole).any():
-        methods = rows.frame["method"][alone].value_counts()
+        methods = rows.frame["method"][alone].fillna("(unnamed)").value_counts()
         each = [f"{name} in {count(n, 'task')}" for name, n in methods.items()]
         yield Notice("Failed methods", f"{listed(each)}.")
     if analysis.performance and (missing := analysis.performance.table.frame["n_missing"].sum()):

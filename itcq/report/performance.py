@@ -43,8 +43,8 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
     lower, upper = np.where(own, (lower, upper), stats.interval(estimate, se))
 
     n_reps, errors = groups.count(usable), groups.errors()
-    if reference is None:
-        reference = groups.rows.methods[groups.method[n_reps > 0].min()]
+    if reference is None and len(compared := np.unique(groups.method[n_reps > 0])) > 1:
+        reference = groups.rows.methods[compared[0]]
     measures = {
         "bias": groups.measure(stats.bias, estimate, truth),
         "empirical_se": groups.measure(stats.empirical_se, estimate, truth),

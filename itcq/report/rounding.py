@@ -51,7 +51,7 @@ def _denoised(estimate: float, mcse: float) -> float:
 
 
 def column_with_mcse(estimates: Sequence[float], mcses: Sequence[float]) -> list[str]:
-    """A column of `with_mcse`, to the same decimals where that changes no entry by more than one digit."""
+    """A column of `with_mcse`, to the same decimals wherever that leaves an MCSE one or two digits."""
     pairs = [(estimate, _denoised(estimate, mcse)) for estimate, mcse in zip(estimates, mcses, strict=True)]
     own = [places_for(mcse) for _, mcse in pairs]
     known = [places for places in own if places is not None]
@@ -62,7 +62,7 @@ def column_with_mcse(estimates: Sequence[float], mcses: Sequence[float]) -> list
     def choose(estimate: float, mcse: float, places: int | None) -> int | None:
         if places is None:
             return usual if round(estimate, usual) or not estimate else None
-        return usual if abs(places - usual) <= 1 and mcse >= 10.0**-usual else places
+        return usual if abs(places - usual) <= 1 and 0.95 <= mcse * 10.0**usual < 99.5 else places
 
     return [with_mcse(*pair, choose(*pair, places)) for pair, places in zip(pairs, own, strict=True)]
 

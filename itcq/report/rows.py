@@ -24,7 +24,7 @@ class Rows:
         self.methods: list[str | None] = [*names, None]
         self.method = np.where(codes < 0, len(names), codes)
         self.failed = self.frame["error"].notna().to_numpy()
-        self.failed_whole = self.failed & (codes < 0)
+        self.failed_whole = self.failed & (codes < 0) & ~self.frame["task_id"].duplicated(False).to_numpy()
 
     def labelled(self, cells: Indices, methods: Indices, columns: dict[str, Any]) -> pd.DataFrame:
         """`columns` after the factors of `cells` and the names of `methods`."""

@@ -25,6 +25,7 @@ from itcq.report.document import (
 _LEADS = {"plain": "bold", "verdict": "bold cyan", "warning": "bold yellow", "note": "bold"}
 _RESULTS = {"met": "green", "not met": "red"}
 _GAUGE = 21  # characters
+_WIDEST = 30  # characters that a column is sure of; longer entries may wrap
 
 
 def render_text(blocks: Sequence[Block], *, width: int, colour: bool) -> str:
@@ -34,12 +35,12 @@ def render_text(blocks: Sequence[Block], *, width: int, colour: bool) -> str:
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def wrap(text: str, width: int, breaks: str = r"(?<= )") -> list[str]:
+def wrap(text: str, width: int) -> list[str]:
     """Lines of at most `width` terminal cells. Unlike textwrap, it knows that some characters take two."""
     lines = []
     for paragraph in visible(text).split("\n"):
         line = ""
-        for word in [paragraph] if cell_len(paragraph) <= width else re.split(breaks, paragraph):
+        for word in [paragraph] if cell_len(paragraph) <= width else re.split("(?<= )", paragraph):
             if line and cell_len(line + word.rstrip(" ")) > width:
                 lines.append(line.rstrip(" "))
                 line = ""
@@ -102,7 +103,7 @@ class _Page:
             case Grid(_, label, caption):
                 if label or caption:
                     yield from self.paragraph(caption, label)
-                for number, panel in enumerate(block.panels(self.width, widest=self.width // 2)):
+                for number, panel in enumerate(block.panels(self.width, _WIDEST)):
                     if number or label or caption:
                         yield ""
                     yield from self.panel(panel)
@@ -122,7 +123,7 @@ class _Page:
             yield " " * 15 + (" " * _GAUGE if number else gauge(check)) + " " + line
 
     def panel(self, columns: Sequence[Column]) -> Iterator[str]:
-        widths = [max(1, min(column.width, self.width // 2)) for column in columns]
+        widths = [min(column.width, _WIDEST) for column in columns]
         # Spare room goes first to names, then to long text, so that neither wraps without need.
         for wanted in ([cell_len(column.name) for column in columns], [column.width for column in columns]):
             for index, want in enumerate(wanted):
@@ -138,7 +139,7 @@ class _Page:
                     for part, pad, column in zip(parts, pads, columns, strict=True)
                 )
 
-        names = [wrap(column.name, n, r"(?<=[ _])") for column, n in zip(columns, widths, strict=True)]
+        names = [wrap(column.name, n) for column, n in zip(columns, widths, strict=True)]
         height = max(map(len, names))
         for line in row([[""] * (height - len(name)) + name for name in names]):
             yield self.paint(line.rstrip(), "bold")

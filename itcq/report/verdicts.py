@@ -76,6 +76,7 @@ class Judge:
 
     def __init__(self, dossier: Dossier) -> None:
         self._cells, self._tasks = dossier.cells, dossier.tasks
+        self._no_results = dossier.results["error"].notna().all()
         self._minimum: float = dossier.registration.snapshot.about["min_complete"]
         self._with_level: dict[tuple[str, Any], set[int]] = defaultdict(set)
         for number, cell in enumerate(dossier.cells):
@@ -94,7 +95,7 @@ class Judge:
             shortfall = f"{done:,} of {total:,} registered tasks are done" * (not checks and done < total)
 
         reason = ""
-        if not done:
+        if self._no_results:
             reason = "no task has a result"
         elif shortfall and not self._enough(*least):
             reason = f"{shortfall}; the minimum is {100 * self._minimum:g}%"

@@ -129,12 +129,7 @@ def _analysed(db: Database, name: str, *, figures: bool, target_mcse: float) -> 
             analysis = analyse(dossier, study, figures=figures, target_mcse=target_mcse)
         yield analysis
     if analysis.findings and not analysis.unavailable:
-        record = {
-            "findings": analysis.findings,
-            "tasks": dossier.tasks,
-            "version": dossier.registration.version_id,
-        }
-        record = strict(record)
+        record = strict({"findings": analysis.findings, "tasks": dossier.tasks})
         if not record.items() <= (dossier.findings or {}).items():
             store_findings(db, dossier.registration, record)
 
