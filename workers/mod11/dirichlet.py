@@ -1,0 +1,166 @@
+"""The Dirichlet-process (DP) mixture of normals.
+
+A study in cluster k has the effect beta x + N(psi_k, omega^2), and psi_k ~ N(mu, s0^2). Each iteration
+
+1. moves s0 and then omega, with everything Gaussian integrated out, and records the exact predictive mixture;
+2. draws mu and beta;
+3. reassigns every study by collapsed Gibbs sampling;
+4. with few studies, and after the burn-in, proposes both scales and a whole new partition together.
+"""
+
+import math
+
+import numpy as np
+
+from .compiled import BURN_IN, ITERATIONS, kernel, step
+from .data import TARGET_COVARIATE, Data, Floats
+from .gaussian import Posterior, Sums, before_studies, draw, log_likelihood, moments, solve
+from .partition import COLUMNS, SIZE, WX, WY, Labels, W, pool, seat, share, sweep
+from .predictive import SAMPLED, Mixture
+from .scales import BETWEEN_SD, WITHIN_SD, log_weight, propose
+
+# Six studies may be one wide cluster or several tight ones, and step 3 passes slowly between the two. Step 4
+# cuts the log score's error there by 40%. With twelve studies it costs too much for what it gains.
+FEW_STUDIES = 6
+
+
+def fit(
+    data: Data, rng: np.random.Generator, *, a: float = 1.0, eta: float = 1.0, iterations: int = ITERATIONS
+) -> dict[str, float]:
+    """Fit the model at concentration `a` and learning rate `eta`, by `iterations`, burn-in included."""
+    studies, kept = len(data.x), iterations - BURN_IN
+    jumps = int(studies <= FEW_STUDIES)
+    components, draws = np.empty((3, kept * (studies + 1))), np.empty((5, kept))
+    used = _chain(
+        np.column_stack([data.x, data.y, data.variances(eta)[0]]),
+        before_studies(data, eta),
+        float(a),
+        rng.random((iterations, 1 + jumps, studies)),
+        rng.standard_normal((iterations, 4 + 2 * jumps)),
+        rng.standard_exponential((iterations, 2 + jumps)),
+        np.zeros(studies, np.int64),
+        np.zeros(studies, np.int64),
+        np.zeros((studies + 1, COLUMNS)),
+        components,
+        draws,
+    )
+    predictive = Mixture(*components[:, :used])
+    mean, variance, omega, count, pairs = draws
+    estimate, conditional = Mixture(np.ones(kept), mean, variance).moments()
+    # The predictive variance is that of the conditional mean, plus omega^2, plus that among the centres.
+    among_centres = predictive.moments()[1] - conditional - float((omega**2).mean())
+    return predictive.scores(data.theta, SAMPLED) | {
+        "estimate": estimate,
+        "se": math.sqrt(conditional + among_centres / (studies + a + 1)),
+        "se_conditional": math.sqrt(conditional),
+        "clusters": float(count.mean()),
+        "co_clustering": float(pairs.mean()) / math.comb(studies, 2),
+    }
+
+
+@step
+def _log_weights(omega: float, s0: float) -> float:
+    return log_weight(WITHIN_SD, omega) + log_weight(BETWEEN_SD, s0)
+
+
+@step
+def _move_scales(
+    studies: Floats,
+    label: Labels,
+    clusters: Floats,
+    count: int,
+    start: Sums[float],
+    omega: float,
+    s0: float,
+    normal: Floats,
+    exponential: Floats,
+) -> tuple[float, float, Posterior[float]]:
+    """Take a Metropolis step in each scale. Return omega, s0, and the posterior of mu and beta at them."""
+    new_s0, new_omega = propose(BETWEEN_SD, normal[0]), propose(WITHIN_SD, normal[1])
+    pooled = pool(studies, label, clusters, omega, start)
+    current = log_likelihood(share(pooled, clusters, count, s0)) + _log_weights(omega, s0)
+    proposed = log_likelihood(share(pooled, clusters, count, new_s0)) + _log_weights(omega, new_s0)
+    if current - proposed < exponential[0]:
+        s0, current = new_s0, proposed
+    sums = share(pool(studies, label, clusters, new_omega, start), clusters, count, s0)
+    if current - log_likelihood(sums) - _log_weights(new_omega, s0) < exponential[1]:
+        return new_omega, s0, solve(sums)
+    return omega, s0, solve(share(pool(studies, label, clusters, omega, start), clusters, count, s0))
+
+
+@step
+def _record(
+    posterior: Posterior[float],
+    clusters: Floats,
+    count: int,
+    a: float,
+    omega: float,
+    s0: float,
+    components: Floats,
+    used: int,
+) -> tuple[float, float, float]:
+    """Write a predictive component for each cluster and for a new one, from column `used` on.
+
+    Return the mean and variance of the mean target contrast, and the number of pairs that share a cluster.
+    """
+    total = len(clusters) - 1 + a
+    on_mu = on_beta = offset = own_variance = pairs = 0.0
+    for k in range(count + 1):
+        # Given mu and beta, psi + 1.5 beta is N(k_mu mu + k_beta beta + k_offset, h).
+        size, h = clusters[k, SIZE], s0 * s0 / (1 + s0 * s0 * clusters[k, W])
+        k_mu, k_beta = 1 - h * clusters[k, W], TARGET_COVARIATE - h * clusters[k, WX]
+        k_offset = h * clusters[k, WY]
+        mean, variance = moments(posterior, k_mu, k_beta)
+        weight = (size if k < count else a) / total
+        components[0, used + k] = weight
+        components[1, used + k] = mean + k_offset
+        components[2, used + k] = variance + h + omega * omega
+        on_mu, on_beta, offset = on_mu + weight * k_mu, on_beta + weight * k_beta, offset + weight * k_offset
+        own_variance += size * size * h  # A new cluster enters the mean by mu, so it adds none.
+        pairs += size * (size - 1) / 2
+    mean, variance = moments(posterior, on_mu, on_beta)
+    return mean + offset, variance + own_variance / (total * total), pairs
+
+
+@kernel
+def _chain(
+    studies: Floats,
+    start: Sums[float],
+    a: float,
+    uniform: Floats,
+    normal: Floats,
+    exponential: Floats,
+    label: Labels,
+    new_label: Labels,
+    clusters: Floats,
+    components: Floats,
+    draws: Floats,
+) -> int:
+    """Run the chain from a single cluster, and return how many `components` it wrote."""
+    count, used = 1, 0
+    omega, s0 = WITHIN_SD, BETWEEN_SD
+    for i in range(len(uniform)):
+        omega, s0, posterior = _move_scales(
+            studies, label, clusters, count, start, omega, s0, normal[i], exponential[i]
+        )
+        kept = i - BURN_IN
+        if kept >= 0:
+            mean, variance, pairs = _record(posterior, clusters, count, a, omega, s0, components, used)
+            draws[0, kept], draws[1, kept], draws[2, kept] = mean, variance, omega
+            draws[3, kept], draws[4, kept] = count, pairs
+            used += count + 1
+
+        mu, beta = draw(posterior, normal[i, 2], normal[i, 3])
+        count = sweep(studies, label, clusters, count, (a, mu, beta, omega, s0), uniform[i, 0])
+
+        if kept >= 0 and len(label) <= FEW_STUDIES:
+            new_omega, new_s0 = propose(WITHIN_SD, normal[i, 4]), propose(BETWEEN_SD, normal[i, 5])
+            here, there = (a, mu, beta, omega, s0), (a, mu, beta, new_omega, new_s0)
+            _, current = seat(studies, label, clusters, count, here, uniform[i, 1])
+            new_count, proposed = seat(studies, new_label, clusters, 0, there, uniform[i, 1])
+            current += _log_weights(omega, s0)
+            proposed += _log_weights(new_omega, new_s0)
+            if current - proposed < exponential[i, 2]:
+                count, omega, s0 = new_count, new_omega, new_s0
+                label, new_label = new_label, label
+    return used

@@ -1,0 +1,134 @@
+"""The DP sampler's steps on a partition of the studies, with the cluster centres psi integrated out.
+
+`label` holds each study's cluster. The first `count` rows of `clusters` are occupied and the rest are zero,
+so row `count` stands for a new cluster.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiled import step
+from .data import Floats
+from .gaussian import Sums, observe
+
+Labels = NDArray[np.int64]
+Given = tuple[float, float, float, float, float]  # The concentration a, mu, beta, omega and s0.
+
+# The columns of `studies`.
+X, Y, VARIANCE = range(3)
+# The columns of `clusters`: the size; sums of w, w x and w y, where w = 1 / (s^2 + omega^2); and the
+# cumulative odds of the study that is being placed.
+COLUMNS = 5
+SIZE, W, WX, WY, ODDS = range(COLUMNS)
+
+
+@step
+def _clear(clusters: Floats, k: int) -> None:
+    clusters[k, SIZE] = clusters[k, W] = clusters[k, WX] = clusters[k, WY] = 0.0
+
+
+@step
+def _add(clusters: Floats, k: int, studies: Floats, j: int, omega: float, sign: float) -> None:
+    """Put study j into cluster k, or with sign -1 take it out."""
+    w = sign / (studies[j, VARIANCE] + omega * omega)
+    clusters[k, SIZE] += sign
+    clusters[k, W] += w
+    clusters[k, WX] += w * studies[j, X]
+    clusters[k, WY] += w * studies[j, Y]
+
+
+@step
+def pool(studies: Floats, label: Labels, clusters: Floats, omega: float, sums: Sums[float]) -> Sums[float]:
+    """Rebuild `clusters` at `omega`, and return the regression as if every centre were mu."""
+    for k in range(len(clusters)):
+        _clear(clusters, k)
+    for j in range(len(label)):
+        sums = observe(sums, studies[j, X], studies[j, Y], studies[j, VARIANCE] + omega * omega)
+        _add(clusters, label[j], studies, j, omega, 1.0)
+    return sums
+
+
+@step
+def share(sums: Sums[float], clusters: Floats, count: int, s0: float) -> Sums[float]:
+    """Correct `pool`'s sums for the centre that each cluster shares, by Sherman and Morrison's formula."""
+    w, wx, wxx, wy, wxy, wyy, product = sums
+    for k in range(count):
+        cw, cx, cy = clusters[k, W], clusters[k, WX], clusters[k, WY]
+        gain = 1 + s0 * s0 * cw
+        h = s0 * s0 / gain
+        w, wx, wxx = w - h * cw * cw, wx - h * cw * cx, wxx - h * cx * cx
+        wy, wxy, wyy = wy - h * cw * cy, wxy - h * cx * cy, wyy - h * cy * cy
+        product *= gain
+    return w, wx, wxx, wy, wxy, wyy, product
+
+
+@step
+def _weigh(clusters: Floats, count: int, studies: Floats, j: int, given: Given) -> float:
+    """Fill in study j's cumulative odds of joining each cluster, and return their total."""
+    a, mu, beta, omega, s0 = given
+    residual, variance = studies[j, Y] - mu - beta * studies[j, X], studies[j, VARIANCE] + omega * omega
+    total = 0.0
+    for k in range(count + 1):
+        # The normal density of the residual, scaled through by `gain` so that it needs one division.
+        gain = 1 + s0 * s0 * clusters[k, W]
+        gap = residual * gain - s0 * s0 * (clusters[k, WY] - mu * clusters[k, W] - beta * clusters[k, WX])
+        precision = 1 / (gain * (variance * gain + s0 * s0))
+        density = gain * math.sqrt(precision) * math.exp(-0.5 * gap * gap * precision)
+        total += (clusters[k, SIZE] if k < count else a) * density
+        clusters[k, ODDS] = total
+    return total
+
+
+@step
+def _choose(clusters: Floats, count: int, point: float) -> int:
+    chosen = 0
+    for k in range(count):
+        chosen += clusters[k, ODDS] < point
+    return chosen
+
+
+@step
+def sweep(studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, uniform: Floats) -> int:
+    """Reassign each study given the others, and return the new `count`.
+
+    This is algorithm 3 of Neal (2000), "Markov chain sampling methods for Dirichlet process mixture models".
+    """
+    omega = given[3]
+    for j in range(len(label)):
+        left = label[j]
+        _add(clusters, left, studies, j, omega, -1.0)
+        if clusters[left, SIZE] == 0:  # The last cluster fills the gap.
+            count -= 1
+            for column in range(COLUMNS):
+                clusters[left, column] = clusters[count, column]
+            _clear(clusters, count)
+            for other in range(len(label)):
+                label[other] = left if label[other] == count else label[other]
+        label[j] = _choose(clusters, count, uniform[j] * _weigh(clusters, count, studies, j, given))
+        count += label[j] == count
+        _add(clusters, label[j], studies, j, omega, 1.0)
+    return count
+
+
+@step
+def seat(
+    studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, uniform: Floats
+) -> tuple[int, float]:
+    """Place each study given only those before it: at random if `count` is 0, and else as `label` says.
+
+    Return the count and the log importance weight of the partition, which is the product of the total odds.
+    """
+    at_random = count == 0
+    for k in range(len(clusters)):
+        _clear(clusters, k)
+    weight = 1.0
+    for j in range(len(label)):
+        total = _weigh(clusters, count, studies, j, given)
+        weight *= total
+        if at_random:
+            label[j] = _choose(clusters, count, uniform[j] * total)
+            count += label[j] == count
+        _add(clusters, label[j], studies, j, given[3], 1.0)
+    return count, math.log(weight)

@@ -1,0 +1,92 @@
+"""The report's tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from itcq import Table
+from itcq.stats import Estimate
+
+from .design import CELLS
+from .measures import Measures
+from .methods import METHODS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def make_tables(results: pd.DataFrame) -> list[Table]:
+    """Return the tables `cells`, `methods` and `tempering`, with a row wherever there is a result."""
+    cells = [Measures(results, cell) for cell in CELLS]
+    return [
+        _table(
+            "cells",
+            [_comparison(measures) for measures in cells],
+            "The models compared. gain: log score of the DP less random effects. t_gap: t less the DP. "
+            "R: the change in co-clustering from concentration 0.3 to 3, over the prior's own change. "
+            "R_clusters: the same for the number of clusters, which no rule uses.",
+        ),
+        _table(
+            "methods",
+            [_performance(measures, method) for measures in cells for method in METHODS],
+            "Each fit. coverage, width and log_score are of the 95% prediction of the target's own contrast. "
+            "bias and mean_coverage are of the mean target contrast, 0.3, and no rule uses them.",
+        ),
+        _table(
+            "tempering",
+            [_tempering(measures, method) for measures in cells for method in ("re", "dp")],
+            "What tempering at 0.5 changes. shift: the median move of the mean target contrast, in "
+            "untempered SDs. se_ratio and tau_ratio: medians of tempered over untempered; a flat model's "
+            "se_ratio is √2 = 1.414. ipd_share: the mean share of the interaction's posterior precision "
+            "that comes from IPD. clusters_change: the mean change in occupied clusters.",
+        ),
+    ]
+
+
+def _comparison(measures: Measures) -> dict[str, Any]:
+    return _row(
+        measures.cell,
+        gain=measures.gain(),
+        t_gap=measures.t_gap(),
+        R=measures.prior_dependence(),
+        R_clusters=measures.prior_dependence_of_clusters(),
+    )
+
+
+def _performance(measures: Measures, method: str) -> dict[str, Any]:
+    return _row(
+        {**measures.cell, "method": method},
+        coverage=measures.coverage(method),
+        width=measures.width(method),
+        log_score=measures.mean("log_score", method),
+        bias=measures.bias(method),
+        mean_coverage=measures.mean_coverage(method),
+    )
+
+
+def _tempering(measures: Measures, method: str) -> dict[str, Any]:
+    tempered = f"{method}_tempered"
+    return _row(
+        {**measures.cell, "method": method},
+        shift=measures.shift(method),
+        se_ratio=measures.tempered_ratio("se", method),
+        tau_ratio=measures.tempered_ratio("tau", method),
+        ipd_share=measures.mean("ipd_share", method),
+        ipd_share_tempered=measures.mean("ipd_share", tempered),
+        clusters_change=measures.difference("clusters", tempered, method),
+    )
+
+
+def _row(keys: Mapping[str, Any], **estimates: Estimate) -> dict[str, Any]:
+    row = {**keys, "n_reps": max(value.n for value in estimates.values())}
+    for name, value in estimates.items():
+        row |= {name: value.estimate, f"{name}_mcse": value.mcse, f"{name}_n": value.n}
+    return row
+
+
+def _table(id: str, rows: list[dict[str, Any]], caption: str) -> Table:
+    import pandas as pd
+
+    frame = pd.DataFrame(rows)
+    return Table(id, frame[frame["n_reps"] > 0].reset_index(drop=True), caption)
