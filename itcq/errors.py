@@ -13,6 +13,10 @@ class StorageError(ItcqError):
     """The database cannot be used."""
 
 
+class NoDatabase(StorageError):
+    """Nothing has been registered at that place yet."""
+
+
 class CodeUnavailable(ItcqError):
     """A study's files are gone, or are not those that were registered."""
 

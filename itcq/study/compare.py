@@ -13,6 +13,8 @@ from itcq.study.seeds import method_rng
 
 Data = TypeVar("Data")
 
+on_failure: list[Callable[[BaseException], None]] = []  # for `itcq replay --pdb`
+
 
 def compare(
     generate: Callable[[Cell, Generator], Data],
@@ -39,6 +41,8 @@ def compare(
             except (Blocked, Crashed):
                 raise
             except (Exception, SystemExit) as error:
+                for hook in on_failure:
+                    hook(error)
                 row = {"error": Failure.of(error)}
             rows.append(row | {"method": name})
         return rows

@@ -10,6 +10,7 @@ from itcq.errors import StudyError
 from itcq.study.values import Value, check_names, plain, storable
 
 Row = dict[str, Value]
+Result = tuple[str | None, str | None, str | None, Row]  # method, error, traceback, metrics
 
 _MESSAGE, _TRACEBACK = 2_000, 20_000  # characters kept
 
@@ -26,6 +27,12 @@ class Failure(str):
         del summary.stack[:1]  # itcq's own call of the user's function
         failure.traceback = storable("".join(summary.format())[-_TRACEBACK:])
         return failure
+
+
+def as_result(row: dict[str, Any]) -> Result:
+    """Split a clean row, which is used up, into its parts."""
+    method, error = row.pop("method", None), row.pop("error", None)
+    return method, error and str(error), getattr(error, "traceback", None), row
 
 
 def clean_rows(returned: Any, factors: tuple[str, ...]) -> list[Row]:

@@ -8,7 +8,7 @@ from itcq.errors import StudyError
 
 Value = bool | int | float | str | None
 
-RESERVED = ("task_id", "rep", "method", "error", "cpu_seconds", "load_average")
+RESERVED = ("task_id", "rep", "method", "error", "cpu_seconds", "load_average", "code_hash")
 
 
 def check_names(names: Iterable[object], role: str, factors: Iterable[str] = ()) -> None:

@@ -1,0 +1,3 @@
+from itcq.cli import main
+
+main()

@@ -1,0 +1,74 @@
+"""The commands: parse, call, print. Each imports what it needs, so that none pays for another."""
+
+import logging
+import os
+import sys
+from contextlib import suppress
+from io import TextIOWrapper
+
+import typer
+
+import itcq
+from itcq.cli import data, running, studies
+from itcq.cli.process import hide_password
+from itcq.errors import ItcqError
+from itcq.terminal import inert
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    *(running.run, studies.init, running.work, running.status, data.report, data.sql, data.export),
+    *(studies.new, running.replay, studies.retry, studies.amend, studies.drop, data.backup),
+):
+    app.command()(command)
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"itcq {itcq.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _itcq(
+    version: bool = typer.Option(
+        False, "--version", callback=_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Run pre-registered simulation studies, from protocol to verdict.
+
+    \b
+    Example:
+      itcq new mystudy && itcq run mystudy.py
+    """
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Whichever stream is stderr now: the progress display puts its own in place.
+        with suppress(OSError):
+            print(inert(record.getMessage()), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    hide_password()
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("itcq")
+    log.addHandler(_Messages())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        try:
+            app(prog_name="itcq")
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(141)
+    except (ItcqError, OSError) as error:
+        log.error("itcq: %s", error)
+        sys.exit(1)

@@ -1,0 +1,146 @@
+"""Commands that take what is stored out of the database."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from itcq.cli.common import DEFAULT_DB, Db, log, opened, output_path, study_names
+from itcq.cli.studies import Name
+from itcq.errors import ItcqError
+
+if TYPE_CHECKING:
+    from itcq.store.transaction import Transaction
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+    md = "md"
+    html = "html"
+
+
+class FigureFormat(StrEnum):
+    svg = "svg"
+    pdf = "pdf"
+    png = "png"
+
+
+_EXTENSIONS = {
+    ".txt": "text",
+    ".json": "json",
+    ".md": "md",
+    ".markdown": "md",
+    ".html": "html",
+    ".htm": "html",
+}
+
+FormatOption = Annotated[Format | None, typer.Option(help="By default, from the extension of -o, or text.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
+
+
+def report(
+    studies: Annotated[
+        list[str] | None, typer.Argument(metavar="[STUDY]...", help="By default, all.")
+    ] = None,
+    format: FormatOption = None,
+    output: Output = None,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Also save each figure there.")
+    ] = None,
+    figure_format: Annotated[FigureFormat, typer.Option(help="For --figures.")] = FigureFormat.svg,
+    target_mcse: Annotated[
+        float | None, typer.Option(help="For a pilot: the MCSE to size the study for.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Compute the verdicts from the stored results.
+
+    \b
+    Example:
+      itcq report mod11 -o report.html
+    """
+    chosen = format or (_EXTENSIONS.get(output.suffix.lower()) if output and output.suffix else "text")
+    if chosen is None:
+        raise ItcqError(f"The format of {output} is not clear from its name. Add --format text|json|md|html.")
+    if target_mcse is not None and not target_mcse > 0:
+        raise typer.BadParameter("it must be above 0.", param_hint="--target-mcse")
+    with opened(db) as database:
+        names = study_names(database, studies)
+        from itcq.report import write_report
+
+        write_report(
+            database,
+            names,
+            format=str(chosen),
+            output=output and output_path(database, output),
+            figures=figures and figures.resolve(),
+            figure_format=str(figure_format),
+            target_mcse=target_mcse,
+        )
+    if output:
+        log.info("Wrote %s.", output)
+
+
+def sql(
+    query: Annotated[
+        str, typer.Argument(metavar="QUERY", help="One statement. docs/sql.md lists the views.")
+    ],
+    csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Run a read-only query.
+
+    \b
+    Example:
+      itcq sql "SELECT * FROM progress"
+    """
+    from itcq.cli.tables import write_aligned, write_csv
+
+    with opened(db) as database:
+        database.read_once(lambda tx: (write_csv if csv else write_aligned)(sys.stdout, *tx.stream(query)))
+
+
+def export(study: Name, output: Output = None, db: Db = DEFAULT_DB) -> None:
+    """Write a study's results as CSV.
+
+    Rows are sorted by cell, rep and method, and numbers have full precision.
+
+    \b
+    Example:
+      itcq export mod11 -o mod11.csv
+    """
+    from itcq.cli.tables import replacing, write_csv
+    from itcq.store.results import Results
+    from itcq.store.studies import study_id
+
+    with opened(db) as database:
+        [name] = study_names(database, [study])
+        with replacing(output and output_path(database, output)) as stream:
+
+            def write(tx: "Transaction") -> None:
+                results = Results(tx, study_id(tx, name))
+                text = [place for place, kinds in enumerate(results.kinds.values()) if "str" in kinds]
+                write_csv(stream, list(results.kinds), results.rows(), text)
+
+            database.read_once(write)
+    if output:
+        log.info("Wrote %s.", output)
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A new SQLite file.")], db: Db = DEFAULT_DB
+) -> None:
+    """Copy the database, safely even while workers run.
+
+    \b
+    Example:
+      itcq backup monday.db
+    """
+    from itcq.store.backup import backup
+
+    with opened(db) as database:
+        backup(database, output_path(database, file))
+    log.info("Wrote %s.", file)

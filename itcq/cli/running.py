@@ -1,0 +1,193 @@
+"""Commands that run tasks and watch them."""
+
+import math
+import os
+import re
+import sys
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from itcq.cli import data
+from itcq.cli.common import DEFAULT_DB, Db, log, opened, study_names
+from itcq.cli.process import restart, usable_cores
+from itcq.cli.studies import PilotFlag, Sources, initialise
+from itcq.cli.wording import count, summary
+from itcq.errors import ItcqError
+from itcq.terminal import inert, one_line
+
+if TYPE_CHECKING:
+    from itcq.daemon.supervisor import Bounds, Hiring
+    from itcq.store import Database
+
+_BLOCKED = 3  # exit status
+_MOST_WORKERS = 1024
+
+
+def _workers(text: str) -> int:
+    if text != "auto" and not (text.isdecimal() and 1 <= int(text) <= _MOST_WORKERS):
+        raise typer.BadParameter(f"give a number from 1 to {_MOST_WORKERS}, or auto.", param_hint="-j")
+    return usable_cores() if text == "auto" else int(text)
+
+
+def _seconds(text: str | None, option: str) -> float:
+    if text is None:
+        return math.inf
+    written = re.fullmatch(r"(\d+\.?\d*|\.\d+) ?([smhd]?)", text)
+    if not written:
+        raise typer.BadParameter("give seconds, or a time such as 90s, 30m or 8h.", param_hint=option)
+    return float(written[1]) * {"m": 60, "h": 3600, "d": 86400}.get(written[2], 1)
+
+
+Jobs = Annotated[str, typer.Option("--jobs", "-j", metavar="N|auto", help="Workers; auto is one a core.")]
+
+
+def work(
+    jobs: Jobs = "1",
+    study: Annotated[list[str] | None, typer.Option(help="Only this study. May be repeated.")] = None,
+    max_tasks: Annotated[int | None, typer.Option(min=0, help="Stop after this many tasks.")] = None,
+    max_time: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Stop after 90s, 30m, 8h..., handing back tasks in hand."),
+    ] = None,
+    wait: Annotated[bool, typer.Option("--wait", help="Stay, and wait for more tasks.")] = False,
+    dask: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run on a Dask cluster: its address or scheduler file."),
+    ] = None,
+    lease: Annotated[
+        float,
+        typer.Option(envvar="ITCQ_LEASE", min=2, help="Seconds of silence before a worker is given up."),
+    ] = 60,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Run tasks until none is left.
+
+    Start as many as you like, in any terminals, and stop them in any way. The exit status is 3 if a
+    study is blocked.
+
+    \b
+    Example:
+      itcq work -j auto
+    """
+    workers, seconds = _workers(jobs), _seconds(max_time, "--max-time")
+    from itcq.daemon.supervisor import Bounds, local_runners
+
+    with opened(db) as database, ExitStack() as stack:
+        names = study_names(database, study) if study else []
+        bounds = Bounds(studies=names, max_tasks=max_tasks, max_time=seconds, wait=wait, lease=lease)
+        hire = _cluster(dask, stack) if dask else local_runners(workers)
+        status = _work(database, hire, bounds)
+    raise typer.Exit(status)
+
+
+def _cluster(address: str, stack: ExitStack) -> "Hiring":
+    try:
+        from itcq.daemon.dask import Cluster
+    except ImportError:
+        raise ItcqError("--dask needs an extra. In itcq's folder: pip install '.[dask]'") from None
+    return stack.enter_context(closing(Cluster(address)))
+
+
+def _work(db: "Database", hire: "Hiring", bounds: "Bounds") -> int:
+    """Returns the exit status."""
+    from itcq.cli.progress import showing_progress
+    from itcq.daemon.refresh import refresh
+    from itcq.daemon.supervisor import Supervisor
+    from itcq.store.status import read_status
+
+    refresh(db, bounds.studies)
+    with showing_progress(db, bounds.studies) as tick:
+        ending = Supervisor(db, hire, bounds, tick).run()
+    if ending.signal:
+        log.info("Stopped. Finished work is saved; `itcq work` carries on.")
+        return 128 + ending.signal
+    studies = db.read(read_status).of(bounds.studies).studies
+    for study in studies:
+        log.info("%s%s", summary(study), " (blocked)" * (study.name in ending.blocked))
+    if failed := sum(study.failed for study in studies):
+        log.info('%s failed. See why: itcq sql "SELECT task_id, error FROM failures"', count(failed, "task"))
+    return _BLOCKED if ending.blocked else 0
+
+
+def run(
+    studies: Sources = None,
+    pilot: PilotFlag = False,
+    jobs: Jobs = "auto",
+    format: data.FormatOption = None,
+    output: data.Output = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Register, work and report, in one go.
+
+    \b
+    Example:
+      itcq run --pilot
+    """
+    workers = _workers(jobs)
+    from itcq.daemon.supervisor import Bounds, local_runners
+
+    names = initialise(db, studies or [], pilot=pilot)
+    with opened(db) as database:
+        status = _work(database, local_runners(workers), Bounds(studies=names))
+    if status in (0, _BLOCKED):
+        data.report(names, format=format, output=output, db=db)
+    raise typer.Exit(status)
+
+
+def status(
+    watch: Annotated[bool, typer.Option("--watch", help="Keep showing it, until all is done.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="As JSON; with --watch, a line a second.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Show progress, workers, load and failures.
+
+    \b
+    Example:
+      itcq status --watch
+    """
+    from itcq.cli.progress import show_status
+
+    with opened(db) as database:
+        show_status(database, watch=watch, as_json=as_json)
+
+
+def replay(
+    task_id: Annotated[int, typer.Argument(metavar="TASK_ID", min=0, help="An id from the view `tasks`.")],
+    debug: Annotated[
+        bool, typer.Option("--pdb", help="Open the debugger where it failed, or else at its start.")
+    ] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Run one task again here, and compare it with what is stored.
+
+    Nothing is written. The exit status is 1 if the results differ.
+
+    \b
+    Example:
+      itcq replay 17 --pdb
+    """
+    from itcq.daemon.environment import task_environment
+
+    if (environment := task_environment()) != dict(os.environ):
+        restart(sys.argv[1:], environment)  # Some of it counts only when Python starts.
+    from itcq.daemon.replay import differences, replay
+    from itcq.store.results import stored_task
+
+    with opened(db) as database:
+        task = database.read(partial(stored_task, task_id=task_id))
+    print(one_line(f"Task {task_id}: {task.study.name}, cell {task.cell}, rep {task.rep}"), flush=True)
+    results = replay(task, debug=debug)
+    for method, error, traceback, metrics in results:
+        shown = traceback or error or ", ".join(f"{name} = {value!r}" for name, value in metrics.items())
+        print(inert(f"{method}: {shown}" if method else shown).rstrip())
+    if not task.rows:
+        print(f"Nothing is stored to compare with: the task is {task.state}.")
+    elif lines := list(differences(task.rows, results)):
+        print(f"It differs from the stored result{', which is from before an amendment' * task.amended}:")
+        print(*(f"  {one_line(line)}" for line in lines), sep="\n")
+        raise typer.Exit(1)
+    else:
+        print("It matches the stored result.")

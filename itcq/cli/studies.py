@@ -1,0 +1,187 @@
+"""Commands that make and change studies."""
+
+import shlex
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from itcq.cli.common import DEFAULT_DB, Db, log, opened, study_names
+from itcq.cli.wording import count
+from itcq.errors import ItcqError, NoDatabase
+
+Sources = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[STUDY]...",
+        help="Built-in names or .py files. By default the database's registered studies, or sfw06 and mod11.",
+    ),
+]
+PilotFlag = Annotated[bool, typer.Option("--pilot", help="A short trial, as the separate study NAME-pilot.")]
+Name = Annotated[str, typer.Argument(metavar="STUDY", help="A study's name or file.")]
+
+_PROGRAMME = ("sfw06", "mod11")
+
+
+def init(studies: Sources = None, pilot: PilotFlag = False, db: Db = DEFAULT_DB) -> None:
+    """Register studies and queue all their tasks.
+
+    Every cell and rep goes in one seeded random order. Repeating it changes nothing.
+
+    \b
+    Example:
+      itcq init mystudy.py
+    """
+    initialise(db, studies or [], pilot=pilot)
+
+
+def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
+    """Returns the studies' names."""
+    from itcq.store.registry import register
+    from itcq.study.snapshot import Snapshot
+
+    # All are loaded before the database is made, so that a mistake leaves nothing behind.
+    snapshots = [
+        Snapshot.take(source, pilot=as_pilot) for source, as_pilot in _sources(location, given, pilot)
+    ]
+    with opened(location, create=True) as db:
+        outcomes = db.write(partial(register, snapshots=snapshots))
+    said = {
+        "registered": "registered",
+        "replaced": "edited, so registered anew",
+        "unchanged": "already registered",
+    }
+    by_name = {snapshot.name: snapshot.design for snapshot in snapshots}
+    for name, design in by_name.items():
+        size = f"{count(design.tasks, 'task')} in {count(len(design.cells), 'cell')}"
+        log.info("%s: %s, with %s.", name, said[outcomes[name]], size)
+    return list(by_name)
+
+
+def _sources(location: str, given: list[str], pilot: bool) -> list[tuple[str, bool]]:
+    from itcq.store.studies import registration, study_ids
+
+    try:
+        with opened(location) as db:
+            names = [name for name in db.read(study_ids) if name in given or not given]
+            held = {name: db.read(partial(registration, name=name)).snapshot for name in names}
+    except NoDatabase:
+        held = {}
+    chosen = given or [name for name, snapshot in held.items() if not snapshot.pilot] or _PROGRAMME
+    return [
+        (held[name].source, pilot or held[name].pilot) if name in held else (name, pilot) for name in chosen
+    ]
+
+
+def amend(
+    study: Name,
+    reason: Annotated[str, typer.Option(help="Why. Every report shows it.")],
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also redo the tasks that have ended.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Record a change to a study's design or code.
+
+    New cells and reps are queued. All results are kept; those that --rerun supersedes move to the
+    view superseded_STUDY.
+
+    \b
+    Example:
+      itcq amend mystudy --reason "Add n = 500"
+    """
+    from itcq.store import registry
+    from itcq.store.studies import registration
+    from itcq.study.loading import is_file
+    from itcq.study.snapshot import Snapshot
+
+    if not reason.strip():
+        raise ItcqError("An amendment needs a reason: give --reason some text.")
+    with opened(db) as database:
+        if is_file(study):
+            snapshot = Snapshot.take(study, pilot=False)
+        else:
+            stored = database.read(partial(registration, name=study)).snapshot
+            snapshot = Snapshot.take(stored.source, pilot=stored.pilot)
+        name = snapshot.name if is_file(study) else study
+        done = database.write(lambda tx: registry.amend(tx, name, snapshot, reason, rerun=rerun))
+    for line in done.changes:
+        log.info("  %s", line)
+    log.info("%s: amended, with %s newly queued.", name, count(done.queued, "task"))
+    if done.rules_changed:
+        log.info("The decision rules changed. Reports will say so.")
+
+
+def retry(
+    studies: Annotated[
+        list[str] | None, typer.Argument(metavar="[STUDY]...", help="By default, all.")
+    ] = None,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Queue failed tasks again.
+
+    They keep their seeds, and their history stays in the view `failures`.
+
+    \b
+    Example:
+      itcq retry && itcq work
+    """
+    from itcq.store import registry
+
+    with opened(db) as database:
+        for name in study_names(database, studies):
+            queued = database.write(partial(registry.retry, name=name))
+            log.info("%s: %s queued again.", name, count(queued, "failed task"))
+
+
+def drop(
+    study: Name,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    db: Db = DEFAULT_DB,
+) -> None:
+    """Delete a study and all its results.
+
+    \b
+    Example:
+      itcq drop mystudy-pilot
+    """
+    from itcq.store import registry
+    from itcq.store.workers import progress
+
+    with opened(db) as database:
+        [name] = study_names(database, [study])
+        done = count(database.read(progress)[name]["done"], "finished task")
+        if not yes:
+            typer.confirm(f"Delete {name} and the results of its {done}?", abort=True, err=True)
+        database.write(partial(registry.drop, name=name))
+    log.info("%s: dropped.", name)
+
+
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name, and its file's.")],
+    r: Annotated[bool, typer.Option("--r", help="Write the simulation in R.")] = False,
+    db: Annotated[str, typer.Option("--db", hidden=True)] = DEFAULT_DB,
+) -> None:
+    """Write a short study that runs as it is.
+
+    \b
+    Example:
+      itcq new mystudy --r && itcq run mystudy.py
+    """
+    import re
+
+    import jinja2
+
+    from itcq.study.study import check_study_name
+
+    path = Path(f"{name.removesuffix('.py')}.py")
+    if not re.fullmatch(r"\w[\w .-]*", path.stem):
+        raise ItcqError(f"Name the study with letters, digits, spaces, '.', '-' and '_', not {path.stem!r}.")
+    check_study_name(path.stem)
+    files = {path: "r.py", path.with_suffix(".R"): "model.R"} if r else {path: "python.py"}
+    if taken := [str(file) for file in files if file.exists()]:
+        raise ItcqError(f"{taken[0]} already exists. Choose another name.")
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("itcq.cli"), keep_trailing_newline=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for file, template in files.items():
+        file.write_text(templates.get_template(f"{template}.jinja").render(name=path.stem), "utf-8")
+    log.info("Wrote %s. Next: itcq run %s", " and ".join(map(str, files)), shlex.quote(str(path)))

@@ -1,0 +1,1 @@
+"""The worker: a supervisor that owns the database, and child processes that run the tasks."""

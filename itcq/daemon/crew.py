@@ -1,0 +1,108 @@
+"""What the workers of one process share: their bounds, and what they have learnt of each study."""
+
+import logging
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from itcq.store.database import Database
+from itcq.store.queue import StudyKey, has_result, set_blocked
+from itcq.store.recording import Outcome
+
+_HOPELESS = 25  # first tasks that fail alike before a study is stopped
+
+log = logging.getLogger("itcq")
+
+
+@dataclass
+class Tally:
+    """This process's attempts at one study."""
+
+    attempts: int = 0
+    seconds: float = 0.0
+    errors: set[str | None] = field(default_factory=set)  # collected only while all are alike
+
+
+class Crew:
+    def __init__(self, db: Database, studies: Collection[str], max_tasks: int | None) -> None:
+        self.db = db
+        self.stop = threading.Event()
+        self.work_waits = threading.Event()  # for idle workers
+        self.someone_idles = threading.Event()  # for the supervisor
+        self.active: frozenset[StudyKey] = frozenset()
+        self.blocked: dict[StudyKey, str] = {}
+        self.hopeless: set[StudyKey] = set()
+        self._studies, self._max_tasks = studies, max_tasks
+        self._lock = threading.Lock()
+        self._tallies: dict[StudyKey, Tally] = defaultdict(Tally)
+        self._holding: dict[int, int] = {}
+        self._attempts = 0
+        self._said: set[str] = set()
+
+    def wants(self, study: StudyKey) -> bool:
+        return not self._studies or study.name in self._studies
+
+    def cost(self, study: StudyKey) -> float | None:
+        """The usual seconds a task, or None if the study is not to be run."""
+        if study in self.blocked or not self.wants(study):
+            return None
+        tally = self._tallies[study]
+        return tally.seconds / tally.attempts if tally.attempts else float("inf")
+
+    def hold(self, worker: int, tasks: int) -> int:
+        """Note that a worker has, or is about to claim, that many tasks. Returns how many it may."""
+        with self._lock:
+            if self._max_tasks is not None:
+                others = sum(self._holding.values()) - self._holding.get(worker, 0)
+                tasks = max(0, min(tasks, self._max_tasks - self._attempts - others))
+            self._holding[worker] = tasks
+            return tasks
+
+    @property
+    def is_busy(self) -> bool:
+        with self._lock:
+            return any(self._holding.values())
+
+    @property
+    def has_room(self) -> bool:
+        with self._lock:
+            return self._max_tasks is None or self._attempts + sum(self._holding.values()) < self._max_tasks
+
+    @property
+    def is_spent(self) -> bool:
+        return self._max_tasks is not None and self._attempts >= self._max_tasks
+
+    def learn(self, study: StudyKey, outcomes: list[Outcome]) -> None:
+        """Count attempts, and stop a study whose first tasks all fail the same way."""
+        with self._lock:
+            self._attempts += len(outcomes)
+            tally = self._tallies[study]
+            earlier = tally.attempts
+            tally.attempts += len(outcomes)
+            tally.seconds += sum([outcome.wall_seconds for outcome in outcomes])
+            if earlier < _HOPELESS:
+                tally.errors |= {o.error and re.sub(r"-?[\d.]+(e-?\d+)?", "#", o.error) for o in outcomes}
+            alike = (
+                earlier < _HOPELESS <= tally.attempts and len(tally.errors) == 1 and None not in tally.errors
+            )
+        if alike and not self.db.read(lambda tx: has_result(tx, study)):
+            self.hopeless.add(study)
+            self.block(
+                study,
+                f"Stopped early: its first {tally.attempts} attempts all failed with\n  {outcomes[0].error}\n"
+                f"`itcq replay {outcomes[0].task_id}` shows the traceback.",
+            )
+
+    def block(self, study: StudyKey, reason: str) -> None:
+        self.blocked[study] = reason
+        self.say([f"{study.name} is blocked, and its tasks stay pending. {reason}"])
+        self.db.write(lambda tx: set_blocked(tx, study, reason), alone=False)
+
+    def say(self, notices: Iterable[str]) -> None:
+        """Tell the user, once however many workers have the same to say."""
+        for notice in notices:
+            if notice not in self._said:
+                self._said.add(notice)
+                log.warning("%s", notice)

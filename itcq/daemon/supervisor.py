@@ -1,0 +1,128 @@
+"""`itcq work`: a thread for each worker, and a main loop that watches over them and the others."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from itcq.daemon.crew import Crew
+from itcq.daemon.lookout import Lookout
+from itcq.daemon.runner import LocalRunner, Runner
+from itcq.daemon.signals import stopping_politely, suspending_politely
+from itcq.daemon.worker import Worker
+from itcq.store.database import Database
+from itcq.store.presence import Presence
+from itcq.store.queue import unfinished
+
+_TICK = 0.2  # seconds
+_RETRY_BLOCKED = 60.0  # seconds, under `wait`
+
+# Called on every tick, with the event that stops the workers. Gives the runners that are new.
+Hiring = Callable[[threading.Event], Iterable[Runner]]
+
+log = logging.getLogger("itcq")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bounds:
+    studies: Collection[str] = ()
+    max_tasks: int | None = None
+    max_time: float = math.inf
+    wait: bool = False
+    lease: float = 60.0
+
+
+class Ending(NamedTuple):
+    signal: int | None
+    blocked: list[str]  # studies left pending
+
+
+def local_runners(count: int) -> Hiring:
+    places = iter(range(count))
+    return lambda stop: [LocalRunner(stop) for _ in places]
+
+
+class Supervisor:
+    def __init__(self, db: Database, hire: Hiring, bounds: Bounds, on_tick: Callable[[], None]) -> None:
+        self._db, self._hire, self._bounds, self._on_tick = db, hire, bounds, on_tick
+        self._crew = Crew(db, bounds.studies, bounds.max_tasks)
+        self._threads: dict[Worker, threading.Thread] = {}
+        self._errors: list[BaseException] = []
+
+    def run(self) -> Ending:
+        """Work until nothing is pending or running, a bound is reached, or a signal comes."""
+        with (
+            closing(Presence(self._db.backend)) as presence,
+            stopping_politely(self._crew.stop) as signals,
+            suspending_politely(self._relay),
+        ):
+            try:
+                self._supervise(presence, signals)
+            finally:
+                self._crew.stop.set()
+                self._crew.work_waits.set()
+                self._await_workers()
+        if self._errors:
+            raise self._errors[0]
+        if signals:
+            return Ending(signals[0], [])
+        return Ending(
+            None, [study.name for study in self._db.read(unfinished) if study in self._crew.blocked]
+        )
+
+    def _supervise(self, presence: Presence, signals: list[int]) -> None:
+        crew, bounds = self._crew, self._bounds
+        lookout = Lookout(self._db, presence.token, bounds.lease)
+        started = retried = time.monotonic()
+        while not (signals or self._errors) and time.monotonic() - started < bounds.max_time:
+            presence.renew()
+            self._threads = {worker: thread for worker, thread in self._threads.items() if thread.is_alive()}
+            clock = max((worker.clock for worker in self._threads), default=0)
+            lookout.look(clock, idle=any(worker.idle for worker in self._threads))
+            if self._is_over():
+                return
+            if bounds.wait and time.monotonic() - retried > _RETRY_BLOCKED:
+                retried = time.monotonic()
+                crew.blocked = {study: why for study, why in crew.blocked.items() if study in crew.hopeless}
+            for runner in self._hire(crew.stop):
+                self._employ(Worker(crew, runner, presence.token))
+            self._on_tick()
+            if crew.someone_idles.wait(_TICK):
+                time.sleep(0.005)  # Workers tend to fall idle together.
+                crew.someone_idles.clear()
+
+    def _is_over(self) -> bool:
+        """Look at what is left, and wake idle workers if some of it is pending."""
+        crew = self._crew
+        left = {study: pending for study, pending in self._db.read(unfinished).items() if crew.wants(study)}
+        crew.active = frozenset(left.keys() - crew.blocked.copy().keys())
+        if any(left[study] for study in crew.active) and crew.has_room:
+            crew.work_waits.set()
+        return not crew.is_busy and (crew.is_spent or not (crew.active or self._bounds.wait))
+
+    def _employ(self, worker: Worker) -> None:
+        def work() -> None:
+            try:
+                worker.run()
+            except BaseException as error:
+                self._errors.append(error)
+
+        self._threads[worker] = threading.Thread(target=work, daemon=True)
+        self._threads[worker].start()
+
+    def _await_workers(self) -> None:
+        patience = time.monotonic() + 1.5
+        for thread in self._threads.values():
+            thread.join(max(0, patience - time.monotonic()))
+        if slow := [thread for thread in self._threads.values() if thread.is_alive()]:
+            log.warning("Waiting to save finished work. Ctrl-C again gives up.")
+            for thread in slow:
+                thread.join()
+
+    def _relay(self, number: int) -> None:
+        for worker in list(self._threads):
+            worker.runner.signal(number)

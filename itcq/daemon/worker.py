@@ -1,0 +1,111 @@
+"""One worker's loop: exchange results for tasks, and run those."""
+
+import time
+from collections import defaultdict
+from contextlib import suppress
+from functools import partial
+
+from itcq.daemon.crew import Crew
+from itcq.daemon.runner import HEARTBEAT, Batch, Runner, RunnerLost, Step
+from itcq.errors import ItcqError
+from itcq.store import workers
+from itcq.store.queue import Job, StudyKey, Wish, exchange
+from itcq.store.studies import registration
+
+_CLAIM = 0.2  # seconds of work: the most that a crash loses
+_LONGEST_CLAIM = 2.0
+_WAIT_SHARE = 0.02  # Claims grow when waiting for the database would take more of the time than this.
+_MOST = 5_000  # tasks in a claim
+
+
+class Worker:
+    def __init__(self, crew: Crew, runner: Runner, token: str) -> None:
+        self._crew, self._db, self.runner, self._token = crew, crew.db, runner, token
+        self.id = 0
+        self.idle = False
+        self.clock = 0.0  # the database's time at the last heartbeat
+        self._jobs: dict[int, Job] = {}
+        self._met: set[StudyKey] = set()
+        self._most = 1
+        self._waited = 0.0
+
+    def run(self) -> None:
+        """Work until the crew stops or the runner is lost, then save what is finished and hand back the rest."""
+        try:
+            with suppress(RunnerLost):
+                host, processor = self.runner.machine()
+                self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, processor))
+                self._work()
+        finally:
+            self.runner.close()
+        if self.id:
+            self._db.write(lambda tx: workers.leave(tx, self.id), alone=False)
+            self._crew.hold(self.id, 0)
+
+    def _work(self) -> None:
+        crew, step = self._crew, Step()
+        try:
+            while not crew.stop.is_set():
+                batch = self._exchange(step)
+                step = Step()
+                self.idle = not crew.hold(self.id, len(self._jobs))
+                if self.idle:
+                    crew.work_waits.clear()
+                    crew.someone_idles.set()
+                    crew.work_waits.wait(0 if crew.stop.is_set() else HEARTBEAT)
+                step = self.runner.step(batch, crew.active)
+                if crew.stop.is_set():  # The signal that stops this worker may have hit a task too.
+                    step.outcomes = [outcome for outcome in step.outcomes if not outcome.kind]
+                self._learn(step)
+            self.runner.abandon()
+        except RunnerLost:
+            pass
+        exchange(self._db, self.id, step.outcomes, load=step.load)
+
+    def _exchange(self, step: Step) -> Batch | None:
+        """Store a step. Returns a new batch, if the last one is over and there is work."""
+        seconds = min(max(_CLAIM, self._waited / _WAIT_SHARE), _LONGEST_CLAIM)
+        most = 0 if step.held else self._crew.hold(self.id, self._most)
+        started, working = time.monotonic(), time.thread_time()
+        wish = Wish(most, seconds, self._crew.cost) if most else None
+        reply = exchange(self._db, self.id, step.outcomes, step.held, wish, step.load)
+        waited = time.monotonic() - started - (time.thread_time() - working)
+        self._waited += (min(waited, _LONGEST_CLAIM * _WAIT_SHARE * 2) - self._waited) / 5
+        self.clock = reply.now
+        self._jobs = {number: self._jobs[number] for number in step.held if reply.kept}
+        if not reply.kept:
+            self.runner.abandon()
+        if not reply.jobs:
+            return None
+        # Growing by steps keeps a wrong estimate, or a study that always fails, from taking many tasks.
+        self._most = min(3 * len(reply.jobs) + 1, _MOST)
+        return self._batch(reply.jobs, seconds)
+
+    def _batch(self, jobs: list[Job], seconds: float) -> Batch | None:
+        snapshots = {}
+        for study in {job.study for job in jobs} - self._met:
+            try:
+                stored = self._db.read(partial(registration, name=study.name))
+            except ItcqError:  # dropped since the claim
+                return None
+            if stored.version_id != study.version_id:
+                return None
+            snapshots[study] = stored.snapshot
+        self._met |= snapshots.keys()
+        self._jobs = {job.id: job for job in jobs}
+        return Batch(jobs, 2 * seconds, snapshots)
+
+    def _learn(self, step: Step) -> None:
+        crew = self._crew
+        crew.say(step.notices)
+        for study, versions in step.versions.items():
+            if study not in crew.blocked:
+                note = partial(workers.note_ready, worker=self.id, study=study, versions=versions)
+                self._db.write(note, alone=False)
+        for study, reason in step.blocked.items():
+            crew.block(study, reason)
+        by_study = defaultdict(list)
+        for outcome in step.outcomes:
+            by_study[self._jobs[outcome.task_id].study].append(outcome)
+        for study, outcomes in by_study.items():
+            crew.learn(study, outcomes)

@@ -1,0 +1,52 @@
+"""A consistent copy of a database, as one SQLite file, while workers run."""
+
+import itertools
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import inspect
+
+from itcq.errors import StorageError
+from itcq.store import wide
+from itcq.store.database import Database
+from itcq.store.studies import study_ids
+from itcq.store.transaction import Transaction
+
+
+def backup(db: Database, target: Path) -> None:
+    if target.exists():
+        raise StorageError(f"{target} already exists. Choose another name, or remove it first.")
+    # It appears under its name only when whole. A copy that itcq must open is built on a local disk.
+    with TemporaryDirectory(dir=target.parent if db.backend.one_machine else None, prefix=".itcq-") as folder:
+        copy = Path(folder, "copy.db")
+        if db.backend.one_machine:
+            db.read(lambda tx: _copy_pages(tx, copy))
+        else:
+            with Database(str(copy), create=True) as new:
+                db.read_once(lambda source: new.write(lambda tx: _copy_rows(source, tx)))
+        shutil.move(copy, target)
+
+
+def _copy_pages(tx: Transaction, target: Path) -> None:
+    source: Any = tx.connection.connection.driver_connection
+    with closing(sqlite3.connect(target)) as copy:
+        source.backup(copy)
+
+
+def _copy_rows(source: Transaction, tx: Transaction) -> None:
+    studies = study_ids(source).values()
+    for study in studies:
+        wide.create_tables(tx, study)
+        for role in ("factors", "metrics"):
+            wide.Wide(study, role, {}).add_columns(tx, wide.Wide.load(source, study, role).numbers)
+    tx.run("DELETE FROM itcq_meta")
+    for table in inspect(tx.connection).get_table_names():
+        columns, rows = source.stream(f"SELECT * FROM {table}")
+        while chunk := list(itertools.islice(rows, 10_000)):
+            tx.insert(table, columns, chunk)
+    for study in studies:
+        wide.create_views(tx, study)

@@ -1,0 +1,127 @@
+"""SQLite: one file, on one machine."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+from sqlalchemy import Connection, QueuePool, create_engine
+
+from itcq.errors import NoDatabase, StorageError
+from itcq.store.transaction import Busy, Rows, Transaction
+
+_PATIENCE = 0.25  # seconds that one attempt waits for a lock
+
+# Locks or shared memory cannot be trusted on these, and SQLite's WAL needs both.
+_SHARED_FILESYSTEMS = (
+    *("nfs", "cifs", "smb", "afpfs", "afs", "webdav", "davfs", "sshfs", "rclone", "s3fs", "gcsfuse"),
+    *("lustre", "gpfs", "beegfs", "ceph", "glusterfs", "panfs", "wekafs", "pvfs2", "juicefs"),
+    *("9p", "drvfs", "vboxsf", "virtiofs", "vmhgfs", "prl_fs", "osxfs", "grpcfuse", "fakeowner"),
+)
+
+
+class SQLite:
+    one_machine = True
+    driver_error: type[Exception] = sqlite3.Error
+    placeholder = "?"
+    float_type = ""  # A column with REAL affinity would turn -0.0 into 0.0.
+    by_bytes = "BINARY"
+    skip_locked = ""
+
+    def __init__(self, location: str, *, create: bool) -> None:
+        self.path = Path(location).expanduser().resolve()
+        self.label = location
+        self.folder: Path | None = self.path.parent
+        self.locks = Path(f"{self.path}-locks")
+        self._check_place(create)
+        uri = f"{self.path.as_uri()}?mode={'rwc' if create else 'rw'}"
+
+        def connect() -> sqlite3.Connection:
+            connection = sqlite3.connect(uri, uri=True, timeout=_PATIENCE, check_same_thread=False)
+            connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # On macOS, fsync alone stops at the drive's cache.
+            connection.execute(f"PRAGMA journal_size_limit = {2**26}")
+            return connection
+
+        self.engine = create_engine(
+            "sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1, isolation_level="AUTOCOMMIT"
+        )
+
+    def _check_place(self, create: bool) -> None:
+        folder = self.path.parent
+        if self.path.is_dir():
+            raise StorageError(f"{self.label} is a folder. Give --db the path of a file.")
+        if not create and not self.path.exists():
+            raise NoDatabase(f"There is no database {self.path}. Run `itcq init` first, or give --db.")
+        if not folder.is_dir():
+            raise StorageError(f"There is no folder {folder} for the database.")
+        mounts = [m for m in psutil.disk_partitions(all=True) if self.path.is_relative_to(m.mountpoint)]
+        # Of several mounts on one point, the last hides the others.
+        kind = sorted(mounts, key=lambda mount: len(mount.mountpoint))[-1].fstype if mounts else ""
+        if kind.removeprefix("fuse.").startswith(_SHARED_FILESYSTEMS):
+            raise StorageError(
+                f"{self.path} is on a network or shared filesystem ({kind}), where SQLite can lose data. "
+                "Use a local disk (--db /var/tmp/itcq.db), or PostgreSQL (--db postgresql://...)."
+            )
+
+    @contextmanager
+    def reading(self, connection: Connection) -> Iterator[None]:
+        connection.exec_driver_sql("PRAGMA query_only = ON")
+        connection.exec_driver_sql("BEGIN")
+        yield
+
+    @contextmanager
+    def writing(self, connection: Connection, *, alone: bool) -> Iterator[None]:
+        # A commit may checkpoint, and in SQLite up to 3.51.2 a checkpoint that races another
+        # connection's write can corrupt the file. This lock keeps the two apart.
+        self.locks.mkdir(exist_ok=True)
+        lock = os.open(self.locks / "write", os.O_RDONLY | os.O_CREAT, 0o666)
+        try:
+            self._acquire(lock)
+            connection.exec_driver_sql("PRAGMA query_only = OFF")
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield
+        finally:
+            os.close(lock)
+
+    def _acquire(self, lock: int) -> None:
+        started = time.monotonic()
+        while True:
+            try:
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                waited = time.monotonic() - started
+                if waited > _PATIENCE:
+                    raise Busy("another itcq process is writing to it") from None
+                time.sleep(0.0005 + waited / 10)
+
+    def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: Rows) -> None:
+        tx.many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+
+    def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
+        cursor: Any = connection.connection.cursor()
+        cursor.execute(query)
+        return [column[0] for column in cursor.description or ()], cursor
+
+    def merge(self, columns: Sequence[tuple[str, str]]) -> str:
+        return f"coalesce({', '.join(column for column, _ in columns)})"
+
+    def explain(self, error: BaseException) -> Exception:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_BUSY", "SQLITE_PROTOCOL")):
+            return Busy("another program, such as an SQL shell, holds its write lock")
+        advice = {
+            "SQLITE_NOTADB": "is not an itcq database. Give --db another path",
+            "SQLITE_CORRUPT": "is damaged. Restore a copy made by `itcq backup`",
+            "SQLITE_FULL": "cannot grow: the disk is full. What was stored is safe; free some space",
+            "SQLITE_IOERR": "cannot be written or read: is the disk full? What was stored is safe",
+            "SQLITE_CANTOPEN": "cannot be opened: is it, or its folder, read-only? Use a writable folder",
+            "SQLITE_READONLY": "cannot be written: it, its folder or this command is read-only",
+        }.get("_".join(name.split("_")[:2]))
+        return StorageError(f"{self.label} {advice} ({error})." if advice else f"{self.label}: {error}")

@@ -1,0 +1,76 @@
+"""Finding the studies that a database holds."""
+
+import json
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from os.path import normpath
+
+from itcq.errors import ItcqError
+from itcq.store.transaction import Transaction
+from itcq.study.code import Code, File
+from itcq.study.loading import is_file
+from itcq.study.snapshot import Snapshot
+from itcq.study.study import PILOT_SUFFIX, Study
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A stored study, in its current version."""
+
+    id: int
+    version_id: int
+    snapshot: Snapshot
+
+    @property
+    def name(self) -> str:
+        return self.snapshot.name
+
+    def opened(self) -> AbstractContextManager[Study]:
+        """The live study, from its files. Raises `CodeUnavailable` if they are gone or changed.
+
+        Inside the block the working directory is the study's folder and stdout goes to stderr.
+        """
+        return self.snapshot.opened()
+
+
+def study_ids(tx: Transaction) -> dict[str, int]:
+    """Every study's id by its name, oldest first."""
+    return tx.pairs("SELECT name, id FROM itcq_study ORDER BY id")
+
+
+def study_id(tx: Transaction, name: str) -> int:
+    known = study_ids(tx)
+    if name not in known:
+        hint = f" Its pilot is {name + PILOT_SUFFIX}." if name + PILOT_SUFFIX in known else ""
+        held = ", ".join(known) or "no study"
+        raise ItcqError(f"There is no study {name!r} in {tx.backend.label}, which holds {held}.{hint}")
+    return known[name]
+
+
+def registration(tx: Transaction, name: str) -> Registration:
+    row = tx.run(
+        """SELECT s.id, s.version_id, pilot, source, design, design_hash, about
+           FROM itcq_study s JOIN itcq_version v ON v.id = s.version_id WHERE s.id = :id""",
+        id=study_id(tx, name),
+    ).one()
+    source = _absolute(tx, row.source)
+    code = stored_code(tx, row.version_id)
+    snapshot = Snapshot(
+        name, bool(row.pilot), source, row.design, row.design_hash, code, json.loads(row.about)
+    )
+    return Registration(row.id, row.version_id, snapshot.located())
+
+
+def sources(tx: Transaction) -> dict[str, str]:
+    """Every study's built-in name or absolute path by its name, oldest first."""
+    rows = tx.run("SELECT name, source FROM itcq_study ORDER BY id")
+    return {name: _absolute(tx, source) for name, source in rows}
+
+
+def _absolute(tx: Transaction, source: str) -> str:
+    return normpath(tx.backend.folder / source) if tx.backend.folder and is_file(source) else source
+
+
+def stored_code(tx: Transaction, version_id: int) -> Code:
+    files = tx.run("SELECT name, hash, content FROM itcq_file WHERE version_id = :id", id=version_id)
+    return Code({name: File(digest, text) for name, digest, text in sorted(files)})

@@ -1,0 +1,1 @@
+"""Numbered migrations, and queries worth running by hand."""
