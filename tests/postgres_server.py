@@ -20,13 +20,14 @@ class Server:
         self.folder = Path(tempfile.mkdtemp(prefix="itcq-postgres-"))
         self.password = secrets.token_hex(8)
         self._settings = settings
-        self._programs = conda_environment("postgres", ["postgresql"])
         self._user = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root, and others cannot read root's cache.
-            nobody = pwd.getpwnam("nobody")
-            self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
-            self._programs = shutil.copytree(self._programs, self.folder / "programs", symlinks=True)
-            os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+        with pytest.MonkeyPatch.context() as patch:
+            if os.geteuid() == 0:  # PostgreSQL refuses to run as root, and others cannot read root's cache.
+                nobody = pwd.getpwnam("nobody")
+                self._user = {"user": nobody.pw_uid, "group": nobody.pw_gid}
+                os.chown(self.folder, nobody.pw_uid, nobody.pw_gid)
+                patch.setenv("ITCQ_CACHE", "/var/cache/itcq")
+            self._programs = conda_environment("postgres", ["postgresql"])
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             self.port = probe.getsockname()[1]

@@ -68,11 +68,11 @@ def _details(status: Status) -> Iterator[RenderableType]:
         ]
         yield _table(("Worker", "Host", "PID", "State", "Load", "Task"), rows)
     if status.failures:
-        rows = [
+        failures = [
             (str(f.task_id), f.study, f"{f.method}: {f.error}" if f.method else f.error)
             for f in status.failures
         ]
-        yield _table(("Task", "Study", "Recent failure"), rows)
+        yield _table(("Task", "Study", "Recent failure"), failures)
 
 
 def _table(headings: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> RenderableType:

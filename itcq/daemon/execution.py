@@ -16,7 +16,7 @@ class Executor:
 
     def prepare(self) -> dict[str, str]:
         """Run the study's `prepare`, then that of its `run` if it has one. Returns the versions they name."""
-        versions = {}
+        versions: dict[str, str] = {}
         for prepare in (self._study.prepare, getattr(self._study.run, "prepare", None)):
             if prepare and isinstance(named := prepare(), Mapping):
                 versions |= {str(name): str(version) for name, version in named.items()}

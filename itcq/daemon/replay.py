@@ -2,7 +2,6 @@
 
 import pdb
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from itcq.daemon.execution import Executor
@@ -22,7 +21,8 @@ def replay(task: StoredTask, *, debug: bool) -> list[Result]:
             on_failure.append(_debug)
         try:
             if debug and not raised_before:
-                study.run = partial(pdb.runcall, study.run)
+                run = study.run
+                study.run = lambda cell, rng: pdb.runcall(run, cell, rng)
             return executor.run(task.cell, task.rep)
         except Blocked:
             raise

@@ -17,7 +17,9 @@ _CHUNK = 20_000  # rows held as Python objects at a time
 
 def seed(tx: Transaction, designs: Mapping[int, Design]) -> int:
     """Queue each task of these designs, by study id, that does not exist yet. Returns how many."""
-    studies, cell_ids, repeats = [], [], []
+    studies: list[int] = []
+    cell_ids: list[int] = []
+    repeats: list[int] = []
     for study_id, design in designs.items():
         studies += [study_id] * len(design.repeats)
         cell_ids += _cell_ids(tx, study_id, design)

@@ -58,7 +58,7 @@ class Transaction:
     connection: Connection
     backend: Backend
 
-    def run(self, sql: str, **values: object) -> CursorResult[Any]:
+    def run(self, sql: str, **values: object) -> "CursorResult[*tuple[Any, ...]]":
         """One statement, with `:name` parameters."""
         return self.connection.execute(_statement(sql), values)
 

@@ -133,9 +133,10 @@ def _positive(value: object) -> bool:
 
 
 def _whole(value: Any, what: str, *, minimum: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 or value < minimum:
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not is_number or value % 1 or value < minimum:
         raise StudyError(f"{what} must be a whole number, {minimum} or more, not {value!r}.")
-    return math.floor(value)
+    return int(value)
 
 
 def _bytes(size: Any) -> int | None:
