@@ -56,6 +56,11 @@ def repeats(cell: Cell) -> int:
     return 5 if cell["experiment"] == "E1" else 3
 
 
+def timing_seconds(cell: Cell) -> float:
+    """The user CPU that an E1 task spends on gradients. Only the pilot's cells set their own."""
+    return float(cell.get("seconds", TIMING_SECONDS))
+
+
 def integration_rows(cell: Cell) -> int:
     """The protocol's count of rows a gradient: Q for each aggregate arm, or for each of its people."""
     return int(cell["S"] * cell["Q"] * (2 if cell["outcome"] == "binomial" else 200))
