@@ -16,7 +16,7 @@ from itcq.study.findings import Figure
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
-_OVERLAID = 3  # methods that can share a panel
+_OVERLAID = 2  # methods that can share a panel
 
 
 def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
@@ -26,7 +26,7 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
     edges = np.arange(len(layout) + 1)
 
     def draw(canvas: Canvas) -> None:
-        heights = [2.4] if overlaid else [min(1.6, 5.2 / len(measure.methods))] * len(measure.methods)
+        heights = [2.4] if overlaid else [min(1.3, 5.2 / len(measure.methods))] * len(measure.methods)
         heights.append(0.4 * len(layout.loops))
         canvas.set_size_inches(plots.WIDTH, sum(heights) + 0.2 * len(heights) + 0.2)
         *axes, key = canvas.subplots(len(heights), sharex=True, height_ratios=heights)
@@ -44,10 +44,12 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
         for ax in axes:
             ax.sharey(axes[0])
             ax.use_sticky_edges = False
+            ax.margins(y=0.06)
             ax.tick_params(axis="x", length=0)
             ax.set_ylabel(measure.name.capitalize())
             ax.grid(axis="y")
             plots.threshold(ax, measure.target)
+            ax.lines[-1].set_zorder(3)
         if overlaid and any(names := [elide(layout.method(method)) for method in measure.methods]):
             canvas.legend(steps, names, loc="outside upper center", ncols=_OVERLAID)
         layout.draw_loops(key)

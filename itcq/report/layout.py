@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _LOOPS = 8  # factors drawn beneath a nested-loop plot
-_LABELS = 2.8  # inches that a figure can give to its cells' factors
+_LABELS, _PANEL = 2.8, 0.9  # inches that the cells' factors can always have, and that a method would like
 _CHARACTER = 0.058  # inches, at the labels' size
 
 
@@ -83,16 +83,18 @@ class Layout:
 
     def _label_columns(self, rows: Indices) -> dict[str, list[str]]:
         """Each factor's entries; or the cells' numbers, where the factors would crowd out the plot."""
-        for length in (40, 16):
+        room = max(_LABELS, plots.WIDTH - _PANEL * max(2, len(set(self.groups.method))))
+        for length in (40, 24, 16):
             columns = {
                 factor: [
                     elide(text, length) for text in (factor, *(levels[c] for c in self._codes[factor][rows]))
                 ]
                 for factor, levels in self.levels.items()
             }
-            if sum(map(_width, columns.values())) <= _LABELS:
+            distinct = len(set(zip(*columns.values(), strict=True))) > len(rows) or not columns
+            if distinct and sum(map(_width, columns.values())) <= room:
                 return columns
-        return {"cell": ["cell", *(str(cell + 1) for cell in self.cells[rows])]}
+        return {"": ["cell, in design order", *(str(cell + 1) for cell in self.cells[rows])]}
 
     def label_width(self, rows: Indices) -> float:
         """The inches that `draw_labels` needs."""

@@ -1,5 +1,6 @@
 """What a reader must know beside the verdict."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -39,11 +40,16 @@ def _source(analysis: Analysis) -> Iterator[Notice]:
             yield Notice("Findings out of date", text)
     if analysis.unavailable:
         text = "The study's own rules, tables and figures could not be run. "
-        yield Notice("Code unavailable", text + analysis.unavailable)
+        yield Notice("Code unavailable", text + _without_diffs(analysis.unavailable))
     if error := analysis.errors.get("decide"):
         yield Notice("Decision rules failed", f"decide raised {error}")
     if dossier.blocked and dossier.tasks["pending"]:
-        yield Notice("Blocked", dossier.blocked)
+        yield Notice("Blocked", _without_diffs(dossier.blocked))
+
+
+def _without_diffs(reason: str) -> str:
+    """The changed files' names are enough here: their lines, indented beneath, would bury the verdict."""
+    return re.sub(r"(?m)(^  file changed: .*)(\n    .*)+", r"\1", reason)
 
 
 def _findings(analysis: Analysis) -> Iterator[Notice]:

@@ -56,8 +56,8 @@ def reps_needed(
     findings: Sequence[JudgedFinding], groups: Groups, summaries: dict[str, Summary], target: float
 ) -> Table | None:
     """A row for each check, and for each summary in the group that needs most."""
-    rows = [
-        (f"{finding.id}: {check.id}", "", check.mcse, check.n_registered / check.n_cells)
+    rows: list[tuple[str, str | None, float, float]] = [
+        (f"{finding.id}: {check.id}", None, check.mcse, check.n_registered / check.n_cells)
         for finding in findings
         for check in finding.checks
         if check.n_cells and check.sufficient and 0 < check.mcse < math.inf
@@ -83,10 +83,12 @@ def planning_summaries(performance: Performance) -> dict[str, Summary]:
         return {"bias": performance.measures["bias"], "coverage": (coverage, np.sqrt(share / n), n)}
 
 
-def _noisiest(groups: Groups, summaries: dict[str, Summary]) -> Iterator[tuple[str, str, float, float]]:
+def _noisiest(
+    groups: Groups, summaries: dict[str, Summary]
+) -> Iterator[tuple[str, str | None, float, float]]:
     for name, (_, mcse, _) in summaries.items():
         noise = np.where(np.isfinite(mcse), mcse * np.sqrt(groups.size), 0)
         if noise.any():
             group = noise.argmax()
             place = (groups.rows.describe(groups.cell[group]), groups.rows.methods[groups.method[group]])
-            yield name, "; ".join(filter(None, place)), mcse[group], groups.size[group]
+            yield name, "; ".join(filter(None, place)) or None, mcse[group], groups.size[group]

@@ -37,7 +37,7 @@ def provenance_blocks(dossier: Dossier) -> Iterator[Block]:
     rows = [
         ("Seed", str(facts["seed"])),
         (
-            "Registered",
+            "Pilot made" if dossier.registration.snapshot.pilot else "Registered",
             f"{facts['registered_at']:%Y-%m-%d %H:%M} UTC, with itcq {dossier.versions[0].itcq_version}",
         ),
         ("Design SHA-256", facts["design_hash"]),

@@ -24,6 +24,7 @@ from itcq.report.document import (
 
 _LEADS = {"plain": "bold", "verdict": "bold cyan", "warning": "bold yellow", "note": "bold"}
 _RESULTS = {"met": "green", "not met": "red"}
+_GAUGE_KEY = "Key: o estimate, --- 95% Monte Carlo interval, | threshold."
 _GAUGE = 21  # characters
 _WIDEST = 30  # characters that a column is sure of; longer entries may wrap
 
@@ -31,6 +32,8 @@ _WIDEST = 30  # characters that a column is sure of; longer entries may wrap
 def render_text(blocks: Sequence[Block], *, width: int, colour: bool) -> str:
     """The blocks in lines of at most `width` characters."""
     page = _Page(width, colour)
+    if first := next((number for number, block in enumerate(blocks) if isinstance(block, Checks)), None):
+        blocks = [*blocks[: first + 1], Paragraph(_GAUGE_KEY), *blocks[first + 1 :]]
     parts = ("\n".join(line.rstrip(" ") for line in page.lines(block)) for block in blocks)
     return "\n\n".join(part for part in parts if part) + "\n"
 

@@ -148,6 +148,12 @@ def test_without_its_code_a_study_shows_its_stored_findings_as_such(bench, edit)
     assert "study.py" in after["code_unavailable"]
 
 
+def test_edited_code_is_named_but_its_rules_are_not_applied(bench):
+    bench.init(demo()).work().write(demo().replace("The mean is large", "Rewritten"))
+    assert "file changed: study.py" in bench.words()
+    assert "Rewritten" not in bench.words()
+
+
 def test_findings_stored_before_the_end_are_not_passed_off_as_final(bench):
     bench.init(demo()).work(195).json()
     bench.work().file.unlink()
