@@ -129,17 +129,13 @@ def squared_errors(data: Data, exact: dict[str, float], chains: int, rng: np.ran
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--reps", type=int, default=400, help="reps of each cell to time (default: all 400)")
-    parser.add_argument(
-        "--fresh", type=int, default=4, help="new data sets a cell to sum exactly (default: 4)"
-    )
+    parser.add_argument("--fresh", type=int, default=4, help="exact sums in each J = 6 cell (default: 4)")
     options = parser.parse_args()
     if min(options.reps, options.fresh) < 1:
         parser.error("--reps and --fresh must be 1 or more")
     print(f"{processor_model()}, load {psutil.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as cache:
-        print(
-            f"Start to first result: {first_task(cache):.2f} CPU s cold, {first_task(cache):.2f} CPU s warm"
-        )
+        print(f"First result: {first_task(cache):.2f} CPU s cold, {first_task(cache):.2f} CPU s warm")
 
     study.prepare()
     cpu, wall = time_tasks(options.reps)

@@ -1,13 +1,15 @@
-"""How the kernels are compiled, and how long their chains run.
+"""What the kernels share: how they are compiled, how long their chains run, and a fast normal density.
 
-Kernels take their random numbers and their work space as NumPy arrays. That keeps compilation short, and
-the random streams NumPy's own. `fastmath` stays off: with it, a kernel loaded from the cache need not round
-as a freshly compiled one does, and a result would depend on which worker ran it.
+Kernels are given their work space, because allocating in numba is slow to compile. `fastmath` stays off: with
+it, a kernel loaded from the cache need not round as a freshly compiled one does, and a result would depend on
+which worker ran it.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
@@ -19,15 +21,28 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 ITERATIONS = 3000
 BURN_IN = 1000
 
+BELL_END, BELL_STEPS = 120.0, 32
+BELL = np.array([math.exp(-0.5 * i / BELL_STEPS) for i in range(int(BELL_END) * BELL_STEPS + 1)])
+
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    return njit(cache=True, error_model="numpy")(function)
+    return cast(Function, njit(cache=True, error_model="numpy")(function))
 
 
 def step(function: Function) -> Function:
     """Let kernels call a function. From Python it stays as it is."""
-    return cast(Function, register_jitable(error_model="numpy", forceinline=True)(function))
+    return register_jitable(error_model="numpy", forceinline=True)(function)
+
+
+@step
+def bell(square: float) -> float:
+    """Return exp(-square / 2), to 3e-9 of itself or to 1e-26. A table takes a fifth off a chain's time."""
+    at = BELL_STEPS * (square if square < BELL_END else BELL_END)  # NaN too stays inside the table.
+    below = np.uint32(at)
+    rest = float(at - below) * (0.5 / BELL_STEPS)
+    value: float = BELL[below] * ((1 - rest) + rest * rest * (0.5 - rest * (1 / 6)))
+    return value
 
 
 # Their own modules do not import numba, so that a report can use them without it.

@@ -4,13 +4,14 @@ A study in cluster k has the effect beta x + N(psi_k, omega^2), and psi_k ~ N(mu
 
 1. moves s0 and then omega, with everything Gaussian integrated out, and records the exact predictive mixture;
 2. draws mu and beta;
-3. reassigns every study by collapsed Gibbs sampling;
+3. draws the centres psi, and reassigns every study by Gibbs sampling;
 4. with few studies, and after the burn-in, proposes both scales and a whole new partition together.
 """
 
 import math
 
 import numpy as np
+from numpy.random import Generator
 
 from .compiled import BURN_IN, ITERATIONS, kernel, step
 from .data import TARGET_COVARIATE, Data, Floats
@@ -25,19 +26,17 @@ FEW_STUDIES = 6
 
 
 def fit(
-    data: Data, rng: np.random.Generator, *, a: float = 1.0, eta: float = 1.0, iterations: int = ITERATIONS
+    data: Data, rng: Generator, *, a: float = 1.0, eta: float = 1.0, iterations: int = ITERATIONS
 ) -> dict[str, float]:
     """Fit the model at concentration `a` and learning rate `eta`, by `iterations`, burn-in included."""
     studies, kept = len(data.x), iterations - BURN_IN
-    jumps = int(studies <= FEW_STUDIES)
     components, draws = np.empty((3, kept * (studies + 1))), np.empty((5, kept))
     used = _chain(
         np.column_stack([data.x, data.y, data.variances(eta)[0]]),
         before_studies(data, eta),
         float(a),
-        rng.random((iterations, 1 + jumps, studies)),
-        rng.standard_normal((iterations, 4 + 2 * jumps)),
-        rng.standard_exponential((iterations, 2 + jumps)),
+        iterations,
+        rng,
         np.zeros(studies, np.int64),
         np.zeros(studies, np.int64),
         np.zeros((studies + 1, COLUMNS)),
@@ -59,6 +58,11 @@ def fit(
 
 
 @step
+def _propose_scales(rng: Generator) -> tuple[float, float]:
+    return propose(WITHIN_SD, rng.standard_normal()), propose(BETWEEN_SD, rng.standard_normal())
+
+
+@step
 def _log_weights(omega: float, s0: float) -> float:
     return log_weight(WITHIN_SD, omega) + log_weight(BETWEEN_SD, s0)
 
@@ -72,20 +76,19 @@ def _move_scales(
     start: Sums[float],
     omega: float,
     s0: float,
-    normal: Floats,
-    exponential: Floats,
+    rng: Generator,
 ) -> tuple[float, float, Posterior[float]]:
     """Take a Metropolis step in each scale. Return omega, s0, and the posterior of mu and beta at them."""
-    new_s0, new_omega = propose(BETWEEN_SD, normal[0]), propose(WITHIN_SD, normal[1])
-    pooled = pool(studies, label, clusters, omega, start)
+    new_omega, new_s0 = _propose_scales(rng)
+    pooled = pool(studies, label, clusters, count, omega, start)
     current = log_likelihood(share(pooled, clusters, count, s0)) + _log_weights(omega, s0)
     proposed = log_likelihood(share(pooled, clusters, count, new_s0)) + _log_weights(omega, new_s0)
-    if current - proposed < exponential[0]:
+    if current - proposed < rng.standard_exponential():
         s0, current = new_s0, proposed
-    sums = share(pool(studies, label, clusters, new_omega, start), clusters, count, s0)
-    if current - log_likelihood(sums) - _log_weights(new_omega, s0) < exponential[1]:
+    sums = share(pool(studies, label, clusters, count, new_omega, start), clusters, count, s0)
+    if current - log_likelihood(sums) - _log_weights(new_omega, s0) < rng.standard_exponential():
         return new_omega, s0, solve(sums)
-    return omega, s0, solve(share(pool(studies, label, clusters, omega, start), clusters, count, s0))
+    return omega, s0, solve(share(pool(studies, label, clusters, count, omega, start), clusters, count, s0))
 
 
 @step
@@ -127,9 +130,8 @@ def _chain(
     studies: Floats,
     start: Sums[float],
     a: float,
-    uniform: Floats,
-    normal: Floats,
-    exponential: Floats,
+    iterations: int,
+    rng: Generator,
     label: Labels,
     new_label: Labels,
     clusters: Floats,
@@ -139,10 +141,8 @@ def _chain(
     """Run the chain from a single cluster, and return how many `components` it wrote."""
     count, used = 1, 0
     omega, s0 = WITHIN_SD, BETWEEN_SD
-    for i in range(len(uniform)):
-        omega, s0, posterior = _move_scales(
-            studies, label, clusters, count, start, omega, s0, normal[i], exponential[i]
-        )
+    for i in range(iterations):
+        omega, s0, posterior = _move_scales(studies, label, clusters, count, start, omega, s0, rng)
         kept = i - BURN_IN
         if kept >= 0:
             mean, variance, pairs = _record(posterior, clusters, count, a, omega, s0, components, used)
@@ -150,17 +150,17 @@ def _chain(
             draws[3, kept], draws[4, kept] = count, pairs
             used += count + 1
 
-        mu, beta = draw(posterior, normal[i, 2], normal[i, 3])
-        count = sweep(studies, label, clusters, count, (a, mu, beta, omega, s0), uniform[i, 0])
+        mu, beta = draw(posterior, rng.standard_normal(), rng.standard_normal())
+        count = sweep(studies, label, clusters, count, (a, mu, beta, omega, s0), rng)
 
         if kept >= 0 and len(label) <= FEW_STUDIES:
-            new_omega, new_s0 = propose(WITHIN_SD, normal[i, 4]), propose(BETWEEN_SD, normal[i, 5])
+            new_omega, new_s0 = _propose_scales(rng)
             here, there = (a, mu, beta, omega, s0), (a, mu, beta, new_omega, new_s0)
-            _, current = seat(studies, label, clusters, count, here, uniform[i, 1])
-            new_count, proposed = seat(studies, new_label, clusters, 0, there, uniform[i, 1])
+            _, current = seat(studies, label, clusters, count, here, rng)
+            new_count, proposed = seat(studies, new_label, clusters, 0, there, rng)
             current += _log_weights(omega, s0)
             proposed += _log_weights(new_omega, new_s0)
-            if current - proposed < exponential[i, 2]:
+            if current - proposed < rng.standard_exponential():
                 count, omega, s0 = new_count, new_omega, new_s0
                 label, new_label = new_label, label
     return used

@@ -1,15 +1,16 @@
-"""The DP sampler's steps on a partition of the studies, with the cluster centres psi integrated out.
+"""The DP sampler's steps on a partition of the studies.
 
-`label` holds each study's cluster. The first `count` rows of `clusters` are occupied and the rest are zero,
-so row `count` stands for a new cluster.
+`label` holds each study's cluster. The first `count` rows of `clusters` are occupied, and row `count` is
+empty and stands for a new cluster.
 """
 
 import math
 
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from .compiled import step
+from .compiled import bell, step
 from .data import Floats
 from .gaussian import Sums, observe
 
@@ -18,10 +19,10 @@ Given = tuple[float, float, float, float, float]  # The concentration a, mu, bet
 
 # The columns of `studies`.
 X, Y, VARIANCE = range(3)
-# The columns of `clusters`: the size; sums of w, w x and w y, where w = 1 / (s^2 + omega^2); and the
-# cumulative odds of the study that is being placed.
-COLUMNS = 5
-SIZE, W, WX, WY, ODDS = range(COLUMNS)
+# The columns of `clusters`: the size; sums of w, w x and w y, where w = 1 / (s^2 + omega^2); a draw of
+# psi - mu; and the cumulative odds of the study that is being placed.
+COLUMNS = 6
+SIZE, W, WX, WY, CENTRE, ODDS = range(COLUMNS)
 
 
 @step
@@ -30,23 +31,24 @@ def _clear(clusters: Floats, k: int) -> None:
 
 
 @step
-def _add(clusters: Floats, k: int, studies: Floats, j: int, omega: float, sign: float) -> None:
-    """Put study j into cluster k, or with sign -1 take it out."""
-    w = sign / (studies[j, VARIANCE] + omega * omega)
-    clusters[k, SIZE] += sign
+def _add(clusters: Floats, k: int, studies: Floats, j: int, omega: float) -> None:
+    w = 1 / (studies[j, VARIANCE] + omega * omega)
+    clusters[k, SIZE] += 1
     clusters[k, W] += w
     clusters[k, WX] += w * studies[j, X]
     clusters[k, WY] += w * studies[j, Y]
 
 
 @step
-def pool(studies: Floats, label: Labels, clusters: Floats, omega: float, sums: Sums[float]) -> Sums[float]:
+def pool(
+    studies: Floats, label: Labels, clusters: Floats, count: int, omega: float, sums: Sums[float]
+) -> Sums[float]:
     """Rebuild `clusters` at `omega`, and return the regression as if every centre were mu."""
-    for k in range(len(clusters)):
+    for k in range(count + 1):
         _clear(clusters, k)
     for j in range(len(label)):
         sums = observe(sums, studies[j, X], studies[j, Y], studies[j, VARIANCE] + omega * omega)
-        _add(clusters, label[j], studies, j, omega, 1.0)
+        _add(clusters, label[j], studies, j, omega)
     return sums
 
 
@@ -66,7 +68,7 @@ def share(sums: Sums[float], clusters: Floats, count: int, s0: float) -> Sums[fl
 
 @step
 def _weigh(clusters: Floats, count: int, studies: Floats, j: int, given: Given) -> float:
-    """Fill in study j's cumulative odds of joining each cluster, and return their total."""
+    """Fill in study j's cumulative odds of each cluster, with psi integrated out, and return the total."""
     a, mu, beta, omega, s0 = given
     residual, variance = studies[j, Y] - mu - beta * studies[j, X], studies[j, VARIANCE] + omega * omega
     total = 0.0
@@ -75,7 +77,7 @@ def _weigh(clusters: Floats, count: int, studies: Floats, j: int, given: Given) 
         gain = 1 + s0 * s0 * clusters[k, W]
         gap = residual * gain - s0 * s0 * (clusters[k, WY] - mu * clusters[k, W] - beta * clusters[k, WX])
         precision = 1 / (gain * (variance * gain + s0 * s0))
-        density = gain * math.sqrt(precision) * math.exp(-0.5 * gap * gap * precision)
+        density = gain * math.sqrt(precision) * bell(gap * gap * precision)
         total += (clusters[k, SIZE] if k < count else a) * density
         clusters[k, ODDS] = total
     return total
@@ -90,45 +92,62 @@ def _choose(clusters: Floats, count: int, point: float) -> int:
 
 
 @step
-def sweep(studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, uniform: Floats) -> int:
-    """Reassign each study given the others, and return the new `count`.
+def sweep(studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, rng: Generator) -> int:
+    """Draw the centres, reassign each study given the others, and return the new `count`.
 
-    This is algorithm 3 of Neal (2000), "Markov chain sampling methods for Dirichlet process mixture models".
+    This is algorithm 2 of Neal (2000), "Markov chain sampling methods for Dirichlet process mixture models".
+    It keeps only the sizes in `clusters` up to date.
     """
-    omega = given[3]
+    a, mu, beta, omega, s0 = given
+    for k in range(count):
+        h = s0 * s0 / (1 + s0 * s0 * clusters[k, W])
+        total = clusters[k, WY] - mu * clusters[k, W] - beta * clusters[k, WX]
+        clusters[k, CENTRE] = h * total + math.sqrt(h) * rng.standard_normal()
     for j in range(len(label)):
         left = label[j]
-        _add(clusters, left, studies, j, omega, -1.0)
+        clusters[left, SIZE] -= 1
         if clusters[left, SIZE] == 0:  # The last cluster fills the gap.
             count -= 1
-            for column in range(COLUMNS):
-                clusters[left, column] = clusters[count, column]
-            _clear(clusters, count)
+            clusters[left, SIZE], clusters[left, CENTRE] = clusters[count, SIZE], clusters[count, CENTRE]
             for other in range(len(label)):
                 label[other] = left if label[other] == count else label[other]
-        label[j] = _choose(clusters, count, uniform[j] * _weigh(clusters, count, studies, j, given))
-        count += label[j] == count
-        _add(clusters, label[j], studies, j, omega, 1.0)
+        residual, variance = studies[j, Y] - mu - beta * studies[j, X], studies[j, VARIANCE] + omega * omega
+        precision, alone = 1 / variance, 1 / (variance + s0 * s0)
+        total = 0.0
+        for k in range(count):
+            gap = residual - clusters[k, CENTRE]
+            total += clusters[k, SIZE] * bell(gap * gap * precision)
+            clusters[k, ODDS] = total
+        total += a * math.sqrt(variance * alone) * bell(residual * residual * alone)
+        chosen = label[j] = _choose(clusters, count, rng.random() * total)
+        if chosen < count:
+            clusters[chosen, SIZE] += 1
+        else:
+            h = s0 * s0 * alone * variance
+            clusters[count, CENTRE] = h * precision * residual + math.sqrt(h) * rng.standard_normal()
+            clusters[count, SIZE] = 1
+            count += 1
     return count
 
 
 @step
 def seat(
-    studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, uniform: Floats
+    studies: Floats, label: Labels, clusters: Floats, count: int, given: Given, rng: Generator
 ) -> tuple[int, float]:
     """Place each study given only those before it: at random if `count` is 0, and else as `label` says.
 
     Return the count and the log importance weight of the partition, which is the product of the total odds.
     """
     at_random = count == 0
-    for k in range(len(clusters)):
+    for k in range(count + 1):
         _clear(clusters, k)
     weight = 1.0
     for j in range(len(label)):
         total = _weigh(clusters, count, studies, j, given)
         weight *= total
         if at_random:
-            label[j] = _choose(clusters, count, uniform[j] * total)
+            label[j] = _choose(clusters, count, rng.random() * total)
             count += label[j] == count
-        _add(clusters, label[j], studies, j, given[3], 1.0)
+            _clear(clusters, count)
+        _add(clusters, label[j], studies, j, given[3])
     return count, math.log(weight)

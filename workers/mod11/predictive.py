@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import kernel, step
+from .compiled import bell, kernel, step
 from .data import Floats
 
 # Tolerances of `Mixture.interval`. The first is far inside a chain's own Monte Carlo error.
@@ -94,7 +94,7 @@ def _halley(
     for i in range(0, len(weight), stride):
         inverse_sd = 1 / math.sqrt(variance[i])
         z = (at - mean[i]) * inverse_sd
-        phi = math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+        phi = bell(z * z) * (1 / math.sqrt(2 * math.pi))
         height = weight[i] * inverse_sd * phi
         total += weight[i]
         cdf += weight[i] * (0.5 * math.erfc(-z * math.sqrt(0.5)) if exact else _normal_cdf(z, phi))

@@ -47,8 +47,8 @@ PROTOCOL = Protocol(
 DEPARTURES = (
     "Random numbers come from NumPy, not R, so the data sets differ from those of the protocol's own code.",
     "The samplers target the registered models and run for the registered length, but integrate the Gaussian "
-    "parameters out when they update the scales. With six studies, the DP sampler also proposes a whole new "
-    "partition in each iteration after the burn-in.",
+    "parameters out when they update the scales, and then draw them as a block. With six studies, the DP "
+    "sampler also proposes a whole new partition in each iteration after the burn-in.",
     "Predictive intervals and log scores average the exact predictive distribution given each draw, instead "
     "of counting simulated predictions.",
     "The DP's se includes the uncertainty of the mixture's weights. The SD without it is kept as "

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from itcq.workers.mod11.compiled import bell
 from itcq.workers.mod11.heavy_tailed import with_t_effect
 from itcq.workers.mod11.predictive import EXACT, SAMPLED, Mixture
 from scipy import stats
@@ -34,3 +35,8 @@ def test_the_targets_own_effect_is_t_on_4_degrees_of_freedom():
     t = stats.t(4, scale=0.5)
     assert mixture.interval(SAMPLED) == pytest.approx(t.interval(0.95), rel=0.005)
     assert [mixture.log_density(at) for at in (0, 1, 5)] == pytest.approx(t.logpdf([0, 1, 5]), abs=0.01)
+
+
+def test_the_tabulated_normal_density_is_as_accurate_as_it_claims():
+    squares = np.append(np.random.default_rng(1).uniform(0, 130, 5000), [0, 120, np.inf])
+    assert [bell(square) for square in squares] == pytest.approx(np.exp(-squares / 2), rel=3e-9, abs=1e-26)
