@@ -76,12 +76,14 @@ class Composer:
     """Numbers tables and figures through a whole report. Without `figures` it makes none."""
 
     figures: bool
-    most_rows: int
+    on_screen: bool
     _used: Counter[str] = field(default_factory=Counter)
 
     def study(self, analysis: Analysis) -> Iterator[Block]:
         title = analysis.about["protocol"]["title"]
-        yield Heading(f"{analysis.name}: {title}" if title else analysis.name, 1)
+        yield Heading(title or analysis.name, 1)
+        if title:
+            yield Paragraph(f"Study {analysis.name}", tone="note")
         yield from summary(analysis)
         if error := analysis.errors.get("decide"):
             yield Verbatim(error.traceback)
@@ -110,7 +112,7 @@ class Composer:
 
     def _table(self, analysis: Analysis, table: Table | None) -> Iterator[Block]:
         if table is not None and table.frame.size:
-            yield grid_of(table, analysis.dossier.factors, self._label("Table"), self.most_rows)
+            yield grid_of(table, analysis.dossier.factors, self._label("Table"), on_screen=self.on_screen)
 
     def _picture(self, analysis: Analysis, figure: Figure | None) -> Iterator[Block]:
         if figure is not None and self.figures:
@@ -127,7 +129,8 @@ class Composer:
             yield Paragraph(f"{finding.shortfall}.", "Shortfall.", "warning")
         if lines := [_line(check) for check in finding.checks]:
             yield Checks(lines)
-            yield from self._picture(analysis, checks_figure(finding.id, lines) if drawn else None)
+            simulated = any(check.n_cells for check in finding.checks)
+            yield from self._picture(analysis, checks_figure(finding, lines) if drawn and simulated else None)
 
     def _projection(self, analysis: Analysis) -> Iterator[Block]:
         if not (plan := analysis.projection):
@@ -161,6 +164,8 @@ class Composer:
         for table in analysis.tables:
             yield from self._table(analysis, table)
         if analysis.performance:
+            if analysis.figures or analysis.tables:
+                yield Heading("General measures of each method's estimate against its truth", 3)
             for figure in performance_figures(analysis.performance) if self.figures else []:
                 yield from self._picture(analysis, figure)
             yield from self._table(analysis, analysis.performance.table)
@@ -195,10 +200,11 @@ def _prose(text: str) -> list[Block]:
 def _line(check: JudgedCheck) -> CheckLine:
     places, half = places_against(check.estimate, check.mcse, check.allowed), Z95 * check.mcse
     limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
+    exact = not check.n_cells and not check.mcse
     return CheckLine(
         name=check.name,
-        estimate=with_mcse(check.estimate, check.mcse, places),
-        interval=" to ".join(limits) if math.isfinite(check.estimate + half) else MISSING,
+        estimate=fixed(check.estimate, places) if exact else with_mcse(check.estimate, check.mcse, places),
+        interval=" to ".join(limits) if math.isfinite(check.estimate + half) and not exact else MISSING,
         rule=check.rule,
         reps=f"{check.n:,} of {check.n_registered:,}" if check.n_registered else MISSING,
         result=check.result,

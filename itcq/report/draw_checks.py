@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from itcq import plots
 from itcq.report.document import CheckLine
+from itcq.report.verdicts import JudgedFinding
 from itcq.study.findings import Figure
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _ROWS, _PANELS = 32, 10  # the most in one figure
 
 
-def checks_figure(finding: str, checks: Sequence[CheckLine]) -> Figure | None:
+def checks_figure(finding: JudgedFinding, checks: Sequence[CheckLine]) -> Figure | None:
     """A panel for each rule, with a row for each check that follows it; None if there is nothing to draw."""
     panels: dict[str, list[CheckLine]] = {}
     for check in [check for check in checks if math.isfinite(check.value)][:_ROWS]:
@@ -35,10 +36,13 @@ def checks_figure(finding: str, checks: Sequence[CheckLine]) -> Figure | None:
             _panel(ax, rows)
 
     drawn = sum(map(len, panels.values()))
-    caption = "Estimates with 95% Monte Carlo intervals. Dashed lines are thresholds; shading is within them."
+    caption = (
+        f"{finding.name}: estimates with 95% Monte Carlo intervals. Dashed lines are thresholds, shading "
+        "is within them, and filled points meet their rule."
+    )
     if drawn < len(checks):
         caption += f" {drawn} of the {len(checks):,} checks are drawn."
-    return Figure(f"checks-{finding}", draw, caption)
+    return Figure(f"checks-{finding.id}", draw, caption)
 
 
 def _panel(ax: Axes, checks: Sequence[CheckLine]) -> None:

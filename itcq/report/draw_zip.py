@@ -30,7 +30,7 @@ def zip_plots(layout: Layout, measure: Measure, performance: Performance) -> lis
         f"coverage. At most {_ZIP_LINES} evenly spaced ranks are drawn, and the widest run off the scale."
     )
     if len(rows) > _ZIP_CELLS:
-        caption += f" {_ZIP_CELLS} of {len(rows):,} cells, evenly spread from the worst coverage to the best."
+        caption += f" {_ZIP_CELLS} of {len(rows):,} cells, from the farthest from nominal to the nearest."
         ranked = rows[np.argsort(-measure.distance[rows], kind="stable")]
         rows = ranked[np.linspace(0, len(rows) - 1, _ZIP_CELLS).round().astype(int)]
     group_at = layout.matrix(np.arange(len(performance.groups), dtype=float), measure.methods)

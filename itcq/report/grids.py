@@ -9,11 +9,13 @@ from itcq.report.rounding import MISSING, as_typed, column_text, column_with_mcs
 from itcq.stats.estimate import floats
 from itcq.study.findings import Table
 
-_VALUES = 30_000  # in one table, beyond which nobody reads it and a browser crawls
+_SCREEN_ROWS = 24
+_ROWS, _VALUES = 2_000, 30_000  # in one table, beyond which nobody reads it and a browser crawls
 _ENTRY = 400  # characters
+_WIDE = 82  # characters across, beyond which a constant key or count moves to the caption
 
 
-def grid_of(table: Table, factors: Collection[str], label: str, most_rows: int) -> Grid:
+def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bool) -> Grid:
     """`x` and `x_mcse` become one column, which also shows `x_n` where that is not `n_reps`."""
     names = list(table.frame.columns)
     numeric = {name for name in names if _is_numeric(table.frame[name])}
@@ -25,7 +27,8 @@ def grid_of(table: Table, factors: Collection[str], label: str, most_rows: int) 
     keys = [name for name in shown if name.removesuffix(" (factor)") in factors or name == "method"]
     if shown and shown[0] not in {*keys, *estimates} and table.frame[shown[0]].dtype.kind != "f":
         keys.insert(0, shown[0])
-    frame = table.frame.head(min(most_rows, _VALUES // max(1, len(shown))))
+    saved_rows = min(_ROWS, _VALUES // max(1, len(shown)))
+    frame = table.frame.head(min(saved_rows, _SCREEN_ROWS) if on_screen else saved_rows)
 
     def column(name: str) -> Column:
         values = [None if value is pd.NA else value for value in frame[name].tolist()]
@@ -46,9 +49,11 @@ def grid_of(table: Table, factors: Collection[str], label: str, most_rows: int) 
     if any("[n=" in entry for c in columns if c.name in counted for entry in c.entries):
         notes.append("[n=…] marks a value that rests on fewer reps.")
     if len(frame) < len(table.frame):
-        notes.append(f"The first {len(frame):,} of {len(table.frame):,} rows; --format json has them all.")
-    elif len(frame) > 1 and len(keys) > 3:
-        same = {c.name: c.entries[0] for c in columns if c.key and len(set(c.entries)) == 1}
+        whole = "a report saved with -o" if len(table.frame) <= saved_rows else "--format json"
+        notes.append(f"The first {len(frame):,} of {len(table.frame):,} rows; {whole} has them all.")
+    elif len(frame) > 1 and sum(c.width + 2 for c in columns) > _WIDE:
+        spare = {*keys, "n_reps", "n_failed", "n_missing"}
+        same = {c.name: c.entries[0] for c in columns if c.name in spare and len(set(c.entries)) == 1}
         columns = [c for c in columns if c.name not in same] or columns
         if levels := [f"{name} = {entry}" for name, entry in same.items() if entry != MISSING]:
             notes.append(f"In every row, {', '.join(levels)}.")

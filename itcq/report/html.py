@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from itcq.report.document import Block, Heading, visible
 
-PRINTED_WIDTH = 118  # characters of a table that fit across A4
+PRINTED_WIDTH = 130  # characters of a table that fit across A4
 
 
 def render_html(blocks: Sequence[Block], drawings: Mapping[str, bytes]) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ import numpy as np
 from itcq.report.performance import NOMINAL
 from itcq.report.rounding import elide
 from itcq.report.rows import Indices
+from itcq.report.text import wrap
 from itcq.stats.estimate import Floats
 
 if TYPE_CHECKING:
@@ -44,8 +44,8 @@ def finite(values: Floats) -> Floats:
 
 
 def method_title(ax: Axes, method: str, inches: float, pad: float = 6) -> None:
-    title = textwrap.fill(elide(method, 60), max(6, int(inches * 14)))
-    ax.set_title(title, fontsize=7.5, fontweight="bold", pad=pad)
+    title = "\n".join(wrap(elide(method, 60), max(6, int(inches * 15)), after=" _-"))
+    ax.set_title(title, fontsize=7, fontweight="bold", pad=pad)
 
 
 def sparse_ticks(ax: Axes, inches: float) -> None:

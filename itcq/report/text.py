@@ -21,6 +21,7 @@ from itcq.report.document import (
     Verbatim,
     visible,
 )
+from itcq.report.rounding import MISSING
 
 _LEADS = {"plain": "bold", "verdict": "bold cyan", "warning": "bold yellow", "note": "bold"}
 _RESULTS = {"met": "green", "not met": "red"}
@@ -38,12 +39,12 @@ def render_text(blocks: Sequence[Block], *, width: int, colour: bool) -> str:
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def wrap(text: str, width: int) -> list[str]:
+def wrap(text: str, width: int, after: str = " ") -> list[str]:
     """Lines of at most `width` terminal cells. Unlike textwrap, it knows that some characters take two."""
     lines = []
     for paragraph in visible(text).split("\n"):
         line = ""
-        for word in [paragraph] if cell_len(paragraph) <= width else re.split("(?<= )", paragraph):
+        for word in [paragraph] if cell_len(paragraph) <= width else re.split(f"(?<=[{after}])", paragraph):
             if line and cell_len(line + word.rstrip(" ")) > width:
                 lines.append(line.rstrip(" "))
                 line = ""
@@ -122,7 +123,10 @@ class _Page:
         summary = f"{check.name} = {check.estimate}; rule {check.rule}"
         for number, line in enumerate(wrap(summary, self.width - 15)):
             yield "  " + self.paint(("" if number else check.result).ljust(13), style) + line
-        for number, line in enumerate(wrap(f"{check.interval}; reps {check.reps}", self.width - 16 - _GAUGE)):
+        if check.interval == check.reps == MISSING:
+            return
+        details = f"{check.interval}; reps {check.reps}".removeprefix(f"{MISSING}; ")
+        for number, line in enumerate(wrap(details, self.width - 16 - _GAUGE)):
             yield " " * 15 + (" " * _GAUGE if number else gauge(check)) + " " + line
 
     def panel(self, columns: Sequence[Column]) -> Iterator[str]:

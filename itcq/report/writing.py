@@ -23,7 +23,6 @@ from itcq.store.dossier import read_dossier, store_findings
 
 FORMATS = ("text", "json", "md", "html")
 FIGURE_FORMATS = ("svg", "pdf", "png")
-_ROWS, _SCREEN_ROWS = 2_000, 24  # of one table
 
 Images = dict[str, dict[str, bytes]]  # by the picture's name, then by format
 
@@ -54,7 +53,7 @@ def write_report(
     formats = saved | ({"svg"} if format == "html" else set())
     on_screen = format == "text" and output is None and sys.stdout.isatty()
 
-    composer = Composer(figures=bool(formats), most_rows=_SCREEN_ROWS if on_screen else _ROWS)
+    composer = Composer(figures=bool(formats), on_screen=on_screen)
     studies, broken = [], []
     verdicts: list[Block] = [Heading("Verdicts", 1)]
     blocks: list[Block] = []

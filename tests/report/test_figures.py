@@ -1,0 +1,95 @@
+"""What the figures draw is what the tables say."""
+
+import matplotlib.figure
+import numpy as np
+import pytest
+
+from itcq import plots
+from itcq.report.analysis import analyse
+from itcq.report.draw_performance import performance_figures
+from itcq.store.dossier import read_dossier
+
+# Cells are listed out of order. Each method's bias is a code for its cell and itself.
+CODED = """
+def run(cell, rng):
+    code = 100 * cell["a"] + cell["b"]
+    return [{"method": f"m{k}", "estimate": code + k / 10, "truth": 0} for k in range(METHODS)]
+
+study = Study("s", grid(a=range(A, 0, -1), b=range(B, 0, -1), same="x"), 2, 1, run)
+"""
+
+
+def figures(bench, code):
+    dossier = read_dossier(bench.init(code).work().db, "s")
+    performance = analyse(dossier, "unused", figures=True, target_mcse=0.01).performance
+    return {figure.id: figure for figure in performance_figures(performance)}, performance.table.frame
+
+
+def axes(figure):
+    with matplotlib.rc_context(plots.RC):
+        canvas = matplotlib.figure.Figure()
+        figure.draw(canvas)
+    return canvas.axes
+
+
+def test_200_cells_of_6_methods_are_all_drawn_in_nested_order(bench):
+    drawn, _ = figures(bench, "A, B, METHODS = 5, 40, 6" + CODED)
+    codes = np.array([100 * a + b for a in range(1, 6) for b in range(1, 41)])
+    *panels, loops = axes(drawn["nested-loop-bias"])
+    for k, ax in enumerate(panels):
+        assert ax.get_title("left") == f"m{k}"
+        np.testing.assert_allclose(ax.patches[-1].get_data().values, codes + k / 10)
+    assert [text.get_text() for text in loops.texts] == ["a: 1, 2, 3, 4, 5", "b: 1, 2, 3, …, 40 (40 levels)"]
+
+    assert [name for name in drawn if "lollipop" in name] == [f"lollipop-bias-{page}" for page in range(1, 6)]
+    labels, *panels = axes(drawn["lollipop-bias-3"])
+    assert [text.get_text() for text in labels.texts] == ["a", "3", "b", *map(str, range(1, 41))]
+    for k, ax in enumerate(panels):
+        np.testing.assert_allclose(ax.lines[0].get_xdata().astype(float), codes[80:120] + k / 10)
+
+
+def test_beyond_200_cells_the_lollipop_shows_the_worst_and_says_so(bench):
+    drawn, _ = figures(bench, "A, B, METHODS = 5, 50, 1" + CODED)
+    assert "50 cells of 250" in drawn["lollipop-bias"].caption
+    assert list(axes(drawn["lollipop-bias"])[1].lines[0].get_xdata()) == list(range(501, 551))
+
+
+def test_many_methods_are_spread_over_pages(bench):
+    drawn, _ = figures(bench, "A, B, METHODS = 1, 1, 10" + CODED)
+    titles = [ax.get_title() for figure in drawn.values() for ax in axes(figure)[1:]]
+    assert titles == [f"m{k}" for k in range(10)]
+
+
+def test_a_zip_plots_dark_lines_are_the_intervals_that_miss(bench):
+    code = """
+        def run(cell, rng):
+            truth = rng.normal(10, 5)
+            estimate = truth + rng.normal()
+            return {"estimate": estimate, "lower": estimate - 0.5, "upper": estimate + 2, "truth": truth}
+
+        study = Study("s", [{}], 100, 1, run)
+    """
+    drawn, table = figures(bench, code)
+    covering, missing = (line.get_xydata().reshape(-1, 3, 2) for line in axes(drawn["zip"])[0].lines[:2])
+    assert len(covering) / 100 == table.coverage[0] == pytest.approx(1 - len(missing) / 100)
+    assert (covering[:, 0, 0] * covering[:, 1, 0] <= 0).all()
+    assert covering[:, 0, 1].max() < missing[:, 0, 1].min()
+
+
+def test_a_dense_figure_of_the_studys_own_stays_small(bench):
+    code = """
+        def draw(figure):
+            figure.subplots().scatter(*np.random.default_rng(1).normal(size=(2, 50_000)))
+
+        study = Study("s", [{}], 1, 1, lambda c, rng: {"x": 1}, figures=lambda r: [Figure("dense", draw)])
+    """
+    page = bench.init(code).work().report("html")
+    assert "<image" in page
+    assert len(page) < 500_000
+
+
+def test_series_differ_without_their_colour_and_intervals_are_95_percent():
+    assert len({(plots.marker(index), plots.linestyle(index)) for index in range(24)}) == 24
+    ax = matplotlib.figure.Figure().subplots()
+    plots.intervals(ax, ["a"], [1.0], [0.5])
+    np.testing.assert_allclose(ax.collections[0].get_segments()[0][:, 1], [0.02, 1.98], atol=1e-4)
