@@ -1,6 +1,6 @@
 """The registered design of SFW-06: which cells are run, how often, and with which settings."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from itcq import grid
@@ -26,29 +26,32 @@ TARGET_ACCEPTANCE = {"fixed": 0.8, "random": 0.95}
 TARGET_X1 = 0.5
 
 
-def _cells(
-    experiment: str,
-    outcome: list[str],
-    effects: list[str],
-    Q: list[int],
-    S: list[int],
-    p: list[int],
-    regression: bool = True,
-) -> list[dict[str, Any]]:
-    return grid(
-        experiment=[experiment], outcome=outcome, effects=effects, Q=Q, S=S, p=p, regression=[regression]
-    )
+# A configuration is a model and a size of network: every factor but the experiment and Q.
+CONFIGURATIONS = grid(outcome=OUTCOMES, effects=EFFECTS, S=[4, 16], p=[2, 5], regression=True)
+PRIMARY = grid(outcome="binomial", effects=EFFECTS, S=16, p=2, regression=True)
+[SAMPLED_SURVIVAL] = grid(outcome="mspline", effects="fixed", S=4, p=2, regression=True)
+[POSITIVE_CONTROL] = grid(outcome="mspline", effects="fixed", S=16, p=5, regression=True)
+[NULL_CONTROL] = grid(outcome="binomial", effects="fixed", S=16, p=2, regression=False)
 
 
-_TIMINGS = [
-    *_cells("E1", OUTCOMES, EFFECTS, POINTS, S=[4, 16], p=[2, 5]),
-    *_cells("E1", ["binomial"], ["fixed"], [32, 512], S=[16], p=[2], regression=False),
-]
+def _cells(experiment: str, configurations: Sequence[Cell], points: Sequence[int]) -> list[dict[str, Any]]:
+    return [cell for each in configurations for cell in grid(experiment=experiment, **each, Q=points)]
+
+
 CELLS = [
-    *_TIMINGS,
-    *_cells("E2", ["binomial"], EFFECTS, [32, 128, 512], S=[16], p=[2]),
-    *_cells("E2", ["mspline"], ["fixed"], [32, 128], S=[4], p=[2]),
+    *_cells("E1", CONFIGURATIONS, POINTS),
+    *_cells("E1", [NULL_CONTROL], [32, 512]),
+    *_cells("E2", PRIMARY, [32, 128, 512]),
+    *_cells("E2", [SAMPLED_SURVIVAL], [32, 128]),
 ]
+# The ends of each slope and ratio behind the verdict and its controls, and one pair with equal rows.
+PILOT_CELLS = [
+    *_cells("E1", [*PRIMARY, NULL_CONTROL], [32, 512]),
+    *_cells("E1", [POSITIVE_CONTROL], [128, 512]),
+    *_cells("E1", [PRIMARY[0] | {"S": 4}], [128]),
+    *_cells("E2", PRIMARY, [32, 512]),
+]
+PILOT_REPEATS = 2
 
 
 def repeats(cell: Cell) -> int:
@@ -57,10 +60,15 @@ def repeats(cell: Cell) -> int:
 
 
 def timing_seconds(cell: Cell) -> float:
-    """The user CPU that an E1 task spends on gradients. Only the pilot's cells set their own."""
+    """The user CPU that an E1 task spends on gradients. Outside the study, a cell may ask for less."""
     return float(cell.get("seconds", TIMING_SECONDS))
 
 
 def integration_rows(cell: Cell) -> int:
     """The protocol's count of rows a gradient: Q for each aggregate arm, or for each of its people."""
     return int(cell["S"] * cell["Q"] * (2 if cell["outcome"] == "binomial" else 200))
+
+
+def describe(configuration: Cell) -> str:
+    """A configuration in words, such as 'binomial fixed S=16 p=2'."""
+    return "{outcome} {effects} S={S} p={p}".format_map(configuration)

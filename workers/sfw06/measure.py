@@ -20,7 +20,7 @@ from . import design
 from .data import simulate_network
 from .design import Cell
 from .model import parameter_shapes, stan_data
-from .toolchain import toolchain
+from .toolchain import installation
 
 STEP = 1e-30  # Too small to move the point.
 
@@ -31,20 +31,26 @@ def measure(cell: Cell, rng: np.random.Generator) -> dict[str, Any]:
     data = stan_data(simulate_network(cell, rng), cell)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        cmdstanpy.write_stan_json(folder / "data.json", data)
+        cmdstanpy.write_stan_json(str(folder / "data.json"), data)
         if cell["experiment"] == "E2":
             return measure_fit(folder, cell, rng)
         point = draw_point(data, rng)
-        cmdstanpy.write_stan_json(folder / "point.json", point)
+        cmdstanpy.write_stan_json(str(folder / "point.json"), point)
         preparation = time.process_time() - started
         timing = time_gradient(lambda steps: leapfrog_cpu(folder, steps), design.timing_seconds(cell))
     timing["setup_cpu"] += preparation
-    return {**timing, "n_parameters": sum(v.size for v in point.values()), "rows": design.integration_rows(cell)}
+    return {
+        **timing,
+        "n_parameters": sum(v.size for v in point.values()),
+        "rows": design.integration_rows(cell),
+    }
 
 
 def draw_point(data: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]:
     """Parameter values that are normal about zero on the unconstrained scale."""
-    point = {name: rng.normal(0, design.TIMING_POINT_SD, shape) for name, shape in parameter_shapes(data).items()}
+    point = {
+        name: rng.normal(0, design.TIMING_POINT_SD, shape) for name, shape in parameter_shapes(data).items()
+    }
     return point | {name: np.exp(point[name]) for name in ("tau", "sigma")}
 
 
@@ -79,7 +85,7 @@ def leapfrog_cpu(folder: Path, steps: int) -> float:
 
 def compiled_model() -> cmdstanpy.CmdStanModel:
     """The compiled program, for cmdstanpy to run."""
-    cmdstanpy.set_cmdstan_path(str(toolchain().folder))
+    cmdstanpy.set_cmdstan_path(str(installation().folder))
     # It would announce every chain, and warn of divergences that are measured here as results.
     logging.getLogger("cmdstanpy").disabled = True
     return cmdstanpy.CmdStanModel(exe_file=_executable())
@@ -130,7 +136,7 @@ def _executable() -> Path:
     # Otherwise glibc hands a survival arm's scratch matrices back to the kernel after each use, which
     # costs up to as much again in page faults. cmdstanpy can pass on only this process's environment.
     os.environ.setdefault("MALLOC_TOP_PAD_", str(16 * 2**20))
-    return toolchain().executable
+    return installation().executable
 
 
 def _children_cpu() -> float:

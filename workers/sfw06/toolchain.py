@@ -36,7 +36,7 @@ exec "$@"
 
 
 @dataclass(frozen=True)
-class Toolchain:
+class Installation:
     """A CmdStan installation, and the program as compiled by it."""
 
     folder: Path
@@ -45,7 +45,7 @@ class Toolchain:
 
 
 @cache
-def toolchain() -> Toolchain:
+def installation() -> Installation:
     """CmdStan and the compiled program, made on first need. Raises `Blocked` if they cannot be."""
     try:
         folder = find_cmdstan()
@@ -54,7 +54,7 @@ def toolchain() -> Toolchain:
         build_once(executable, lambda scratch: compile_program(folder, scratch))
     except (Blocked, OSError) as error:
         raise Blocked(f"{error}\n{_ADVICE}") from error
-    return Toolchain(folder, version, executable)
+    return Installation(folder, version, executable)
 
 
 def find_cmdstan() -> Path:
@@ -114,5 +114,7 @@ def compile_program(folder: Path, scratch: Path) -> Path:
         command = ["bash", "-c", _ACTIVATE, "bash", str(prefix), *command]
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     if ran.returncode:
-        raise Blocked(f"The CmdStan in {folder} could not compile {PROGRAM.name}:\n{ran.stderr.strip()[-1000:]}")
+        raise Blocked(
+            f"The CmdStan in {folder} could not compile {PROGRAM.name}:\n{ran.stderr.strip()[-1000:]}"
+        )
     return executable

@@ -7,17 +7,16 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
-
 from itcq.workers.sfw06 import measure, model
 from itcq.workers.sfw06.data import AggregateArm, IndividualArm, Network, simulate_network
-from itcq.workers.sfw06.toolchain import PROGRAM, STANC_FLAGS, toolchain
+from itcq.workers.sfw06.toolchain import PROGRAM, STANC_FLAGS, installation
 
 REFERENCE = Path(__file__).parents[2] / "data" / "mlnmr"
 MODELS = [(outcome, effects) for outcome in ("binomial", "mspline") for effects in ("fixed", "random")]
 
 
 def read(*path):
-    return pd.read_csv(REFERENCE.joinpath(*path), float_precision="round_trip")
+    return pd.read_csv(REFERENCE.joinpath(*path))
 
 
 def cell_of(outcome, effects, **changes):
@@ -224,7 +223,7 @@ def test_knots_bases_and_random_walk_are_multinmas():
 
 
 def test_every_vector_and_matrix_is_a_struct_of_arrays(tmp_path):
-    stanc = toolchain().folder / "bin" / "stanc"
+    stanc = installation().folder / "bin" / "stanc"
     command = [stanc, STANC_FLAGS, "--debug-mem-patterns", PROGRAM, f"--o={tmp_path / 'program.hpp'}"]
     patterns = subprocess.check_output(command, text=True)
     assert "eta: SoA" in patterns
