@@ -18,6 +18,10 @@ from .scales import log_weight, propose
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Without inlining, a call counts references to its arrays and doubles a chain's time. No step is called
+# from C, and leaving that wrapper out shortens compilation.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
+
 ITERATIONS = 3000
 BURN_IN = 1000
 
@@ -27,12 +31,12 @@ BELL = np.array([math.exp(-0.5 * i / BELL_STEPS) for i in range(int(BELL_END) * 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it on disk."""
-    return cast(Function, njit(cache=True, error_model="numpy")(function))
+    return cast(Function, njit(cache=True, **OPTIONS)(function))
 
 
 def step(function: Function) -> Function:
     """Let kernels call a function. From Python it stays as it is."""
-    return register_jitable(error_model="numpy", forceinline=True)(function)
+    return register_jitable(**OPTIONS)(function)
 
 
 @step

@@ -62,7 +62,7 @@ def primary(measures: Measures) -> Finding:
         outcome = "mixed"
         clauses = [
             f"the DP mixture's gain over random effects is {'' if gain.passed else 'not '}established",
-            f"its predictive coverage is {'inside' if coverage.passed else 'outside'} the registered band",
+            f"its predictive coverage is {_side(coverage)}",
             f"its clustering mostly follows {'the data' if ratio.passed else 'its prior'}",
         ]
         text = "The claim is neither established nor refuted: {}, {}, and {}.".format(*clauses)
@@ -80,7 +80,7 @@ def comparator(measures: Measures) -> Finding:
         outcome = "no_recommendation"
         faults = {
             f"it scores more than {GAIN} below the DP": gap,
-            "its predictive coverage is outside the registered band": coverage,
+            f"its predictive coverage is {_side(coverage)}": coverage,
         }
         text = f"The t model is not recommended: {_failures(faults)}."
     return _finding("comparator", "Heavy-tailed comparator", outcome, text, [gap, coverage])
@@ -88,12 +88,11 @@ def comparator(measures: Measures) -> Finding:
 
 def null_control(measures: Measures) -> Finding:
     """Do the DP and random effects agree, and cover, when there is one cluster?"""
+    dp, re = _coverage("coverage_dp", measures, "dp"), _coverage("coverage_re", measures, "re")
     faults = {
         f"the two log scores differ by more than {GAIN}": _gain(measures, -GAIN, at_most=GAIN),
-        "the DP's predictive coverage is outside the band": _coverage("coverage_dp", measures, "dp"),
-        "the predictive coverage of random effects is outside the band": _coverage(
-            "coverage_re", measures, "re"
-        ),
+        f"the DP's predictive coverage is {_side(dp)}": dp,
+        f"random effects' predictive coverage is {_side(re)}": re,
     }
     passed = "With one cluster the DP and random effects score alike, and both have nominal coverage."
     return _control("null_control", "Null control", faults, passed, "With one cluster")
@@ -158,7 +157,7 @@ def tempering(cells: list[Measures]) -> Finding:
             "mixed",
             f"by {SHIFT} SD or more only where heterogeneity is {' or '.join(map(repr, moved))}",
         )
-    text = f"Tempering moves the random-effects estimate {amount}."
+    text = f"With six studies, half with IPD, tempering moves the random-effects estimate {amount}."
     return _finding("tempering", "Tempering", outcome, text, checks)
 
 
@@ -182,13 +181,20 @@ def _coverage(id: str, measures: Measures, method: str) -> Check:
     return Check(id, measures.coverage(method), at_least=low, at_most=high, where=measures.cell, label=label)
 
 
+def _side(coverage: Check) -> str:
+    if coverage.passed:
+        return "nominal"
+    return f"below {COVERAGE[0]}" if coverage.value.estimate < COVERAGE[0] else f"above {COVERAGE[1]}"
+
+
 def _prior_dependence(measures: Measures) -> Check:
     ratio = measures.prior_dependence()
     return Check("R", ratio, at_most=PRIOR_DEPENDENCE, where=measures.cell, label="Prior dependence R")
 
 
 def _failures(faults: dict[str, Check]) -> str:
-    return ", and ".join(fault for fault, check in faults.items() if not check.passed)
+    failures = [fault for fault, check in faults.items() if not check.passed]
+    return ", ".join([*failures[:-2], ", and ".join(failures[-2:])])
 
 
 def _control(id: str, title: str, faults: dict[str, Check], passed: str, failed: str) -> Finding:

@@ -68,6 +68,11 @@ def _log_weights(omega: float, s0: float) -> float:
 
 
 @step
+def _accept(log_ratio: float, rng: Generator) -> bool:
+    return math.log(rng.random()) < log_ratio
+
+
+@step
 def _move_scales(
     studies: Floats,
     label: Labels,
@@ -83,10 +88,10 @@ def _move_scales(
     pooled = pool(studies, label, clusters, count, omega, start)
     current = log_likelihood(share(pooled, clusters, count, s0)) + _log_weights(omega, s0)
     proposed = log_likelihood(share(pooled, clusters, count, new_s0)) + _log_weights(omega, new_s0)
-    if current - proposed < rng.standard_exponential():
+    if _accept(proposed - current, rng):
         s0, current = new_s0, proposed
     sums = share(pool(studies, label, clusters, count, new_omega, start), clusters, count, s0)
-    if current - log_likelihood(sums) - _log_weights(new_omega, s0) < rng.standard_exponential():
+    if _accept(log_likelihood(sums) + _log_weights(new_omega, s0) - current, rng):
         return new_omega, s0, solve(sums)
     return omega, s0, solve(share(pool(studies, label, clusters, count, omega, start), clusters, count, s0))
 
@@ -160,7 +165,7 @@ def _chain(
             new_count, proposed = seat(studies, new_label, clusters, 0, there, rng)
             current += _log_weights(omega, s0)
             proposed += _log_weights(new_omega, new_s0)
-            if current - proposed < rng.standard_exponential():
+            if _accept(proposed - current, rng):
                 count, omega, s0 = new_count, new_omega, new_s0
                 label, new_label = new_label, label
     return used

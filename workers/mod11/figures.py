@@ -49,7 +49,7 @@ def make_figures(results: pd.DataFrame) -> list[Figure]:
             "tempering",
             partial(_tempering, cells),
             "How far tempering at 0.5 moves the mean target contrast. The registered rule holds random "
-            f"effects in the three marked cells against {SHIFT}. {INTERVALS}",
+            f"effects in the three marked cells against {SHIFT} (dashed). {INTERVALS}",
         ),
     ]
 
@@ -72,10 +72,10 @@ def _gain_and_coverage(cells: list[Measures], canvas: Canvas) -> None:
 
 
 def _tempering(cells: list[Measures], canvas: Canvas) -> None:
-    canvas.set_size_inches(plots.WIDTH, 4.2)
+    canvas.set_size_inches(plots.WIDTH, 4.8)
     ax = canvas.subplots()
     _by_cell(ax, {model: [c.shift(model) for c in cells] for model in ("re", "dp")})
-    plots.threshold(ax, SHIFT, f"{SHIFT}", axis="x")
+    plots.threshold(ax, SHIFT, axis="x")
     ax.set_xlim(0, max(ax.get_xlim()[1], 1.1 * SHIFT))
     ax.set_xlabel("Median shift, in untempered posterior SDs")
     _name_cells(ax, [(cell, "registered") for cell in TEMPERING])
@@ -83,7 +83,7 @@ def _tempering(cells: list[Measures], canvas: Canvas) -> None:
 
 
 def _co_clustering(cells: list[Measures], canvas: Canvas) -> None:
-    canvas.set_size_inches(plots.WIDTH, 3.0)
+    canvas.set_size_inches(plots.WIDTH, 3.2)
     designs = list(dict.fromkeys(_studies(c.cell) for c in cells))
     panels = dict(zip(designs, canvas.subplots(1, len(designs), sharey=True), strict=True))
     concentrations = list(CONCENTRATION.values())
@@ -91,7 +91,7 @@ def _co_clustering(cells: list[Measures], canvas: Canvas) -> None:
     for title, ax in panels.items():
         prior = [prior_co_clustering(a) for a in curve]
         ax.plot(curve, prior, color=plots.GREY, linewidth=3.5, alpha=0.4, label="Prior")
-        ax.set(title=title, ylim=(0, 1))
+        ax.set(title=title.replace(", ", ",\n"), ylim=(0, 1))
         ax.margins(x=0.1)
         plots.log_axis(ax, "x", concentrations)
     for measures in cells:

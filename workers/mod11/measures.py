@@ -40,10 +40,12 @@ class Measures:
         # Within a cell, the rep identifies the task.
         self._rows = results.assign(task_id=keys["rep"], method=keys["method"])[wanted]
 
+    def _with(self, metric: str) -> pd.DataFrame:
+        return self._rows if metric in self._rows else self._rows.assign(**{metric: np.nan})
+
     def pair(self, metric: str, a: str, b: str) -> tuple[Floats, Floats]:
         """Return two methods' values of a metric. All arrays of one cell line up rep by rep."""
-        rows = self._rows if metric in self._rows else self._rows.assign(**{metric: np.nan})
-        return stats.paired(rows, metric, a, b)
+        return stats.paired(self._with(metric), metric, a, b)
 
     def values(self, metric: str, method: str) -> Floats:
         """Return one method's values of a metric."""
@@ -55,7 +57,7 @@ class Measures:
 
     def difference(self, metric: str, a: str, b: str) -> Estimate:
         """Return the mean of `a`'s metric less `b`'s."""
-        return stats.mean(np.subtract(*self.pair(metric, a, b)))
+        return stats.paired_difference(self._with(metric), metric, a, b)
 
     def coverage(self, method: str) -> Estimate:
         """Return the predictive coverage of the target's own contrast, which is what the rules use."""

@@ -16,8 +16,7 @@ PROTOCOL = Protocol(
         "covariate mean x from U(0, 1). A study's true contrast is −0.3 + 0.4 x + φ, where φ is a cluster "
         "centre plus N(0, 0.05²). Heterogeneity 'one' has the single centre 0; 'small' and 'large' have the "
         "equally likely centres −D, 0 and D, with D = 0.3 and 0.9. One study, or half of them, has "
-        "individual patient data (IPD), and so also reports the interaction 0.4 with standard error 2 s. "
-        "That makes 12 cells, each with 400 reps."
+        "individual patient data (IPD), and so also reports the interaction 0.4 with standard error 2 s."
     ),
     estimands=(
         "The contrast in a target population whose covariate mean, 1.5, lies beyond every study's: 0.3 + φ, "

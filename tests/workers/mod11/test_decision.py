@@ -159,3 +159,11 @@ def test_each_check_names_the_cell_that_it_draws_on(construct):
     assert where["tempering"] == [
         {"heterogeneity": h, "J": 6, "ipd": "half"} for h in ("one", "small", "large")
     ]
+
+
+def test_a_failed_control_says_which_checks_failed_and_on_which_side(construct):
+    found = finding(construct(NULL, gain=0.1, coverage={"dp": 0.99, "re": 0.9}), "null_control")
+    assert found.text == (
+        "With one cluster, the two log scores differ by more than 0.05, the DP's predictive coverage is "
+        "above 0.97, and random effects' predictive coverage is below 0.93."
+    )
