@@ -98,7 +98,8 @@ def analyse(dossier: Dossier, study: Study | str, *, figures: bool, target_mcse:
             analysis.tables = [_flat(table) for table in _ask(study.tables, "tables", Table, dossier.results)]
         if figures and analysis.has_results:
             with analysis.attempt("figures"):
-                analysis.figures = _ask(study.figures, "figures", Figure, dossier.results)
+                given = _ask(study.figures, "figures", Figure, dossier.results)
+                analysis.figures = [replace(each, caption=str(each.caption or each.id)) for each in given]
     analysis.failures = analysis.rows.failures()
     if analysis.status == "pilot":
         analysis.projection = project(dossier, target_mcse)

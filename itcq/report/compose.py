@@ -1,6 +1,5 @@
 """The order and the words of a report."""
 
-import inspect
 import math
 import re
 from collections import Counter
@@ -10,7 +9,6 @@ from dataclasses import dataclass, field
 from itcq.report.analysis import Analysis
 from itcq.report.document import (
     Block,
-    Bullets,
     CheckLine,
     Checks,
     Column,
@@ -24,15 +22,14 @@ from itcq.report.draw_checks import checks_figure
 from itcq.report.draw_performance import performance_figures
 from itcq.report.grids import grid_of
 from itcq.report.notices import notices, progress
+from itcq.report.protocol import amendment_blocks, design_blocks, prose
 from itcq.report.provenance import provenance_blocks
 from itcq.report.rounding import (
     MISSING,
-    as_typed,
     count,
     duration,
     elide,
     fixed,
-    listed,
     places_against,
     with_mcse,
 )
@@ -97,13 +94,13 @@ class Composer:
             yield from _section(heading, blocks)
         protocol = analysis.about["protocol"]
         yield from _section("The full study", [*self._projection(analysis)])
-        yield from _section("Aims", _prose(protocol["aims"]))
-        yield from _section("Design", [*_prose(protocol["design"]), *_design(analysis)])
-        yield from _section("Estimands", _prose(protocol["estimands"]))
-        yield from _section("Methods", _prose(protocol["methods"]))
-        yield from _section("Performance", [*_prose(protocol["performance"]), *self._performance(analysis)])
+        yield from _section("Aims", prose(protocol["aims"]))
+        yield from _section("Design", [*prose(protocol["design"]), *design_blocks(analysis)])
+        yield from _section("Estimands", prose(protocol["estimands"]))
+        yield from _section("Methods", prose(protocol["methods"]))
+        yield from _section("Performance", [*prose(protocol["performance"]), *self._performance(analysis)])
         yield from _section("Failures and warnings", [*self._failures(analysis)])
-        yield from _section("Amendments and departures from the protocol", [*_amendments(analysis)])
+        yield from _section("Amendments and departures from the protocol", [*amendment_blocks(analysis)])
         yield from _section("Provenance", [*provenance_blocks(analysis.dossier)])
 
     def _label(self, kind: str) -> str:
@@ -188,15 +185,6 @@ def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
     return [Heading(title, 2), *blocks] if blocks else []
 
 
-def _prose(text: str) -> list[Block]:
-    """A blank line ends a paragraph, and '- ' starts an item. Other line ends are only the editor's."""
-    blocks: list[Block] = []
-    for part in re.split(r"\n\s*\n", inspect.cleandoc(text)):
-        opening, *items = (re.sub(r"\s*\n\s*", " ", piece).strip() for piece in re.split(r"(?m)^- ", part))
-        blocks += [Paragraph(opening)] * bool(opening) + [Bullets(items)] * bool(items)
-    return blocks
-
-
 def _line(check: JudgedCheck) -> CheckLine:
     places, half = places_against(check.estimate, check.mcse, check.allowed), Z95 * check.mcse
     limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
@@ -212,42 +200,3 @@ def _line(check: JudgedCheck) -> CheckLine:
         half_width=half,
         allowed=check.allowed,
     )
-
-
-def _design(analysis: Analysis) -> Iterator[Block]:
-    cells, factors = analysis.dossier.cells, analysis.dossier.factors
-    reps = sorted({cell.tasks for cell in cells})
-    each = count(reps[0], "rep") if len(reps) == 1 else f"{reps[0]:,} to {reps[-1]:,} reps"
-    total = count(sum(cell.tasks for cell in cells), "task")
-    yield Paragraph(
-        f"{'The pilot has ' * (analysis.status == 'pilot')}{count(len(cells), 'cell')} of {each}: {total}."
-    )
-    if factors:
-        levels = [
-            listed(
-                list(dict.fromkeys(elide(as_typed(cell.values.get(name)), 200) for cell in cells)), 30, ", "
-            )
-            for name in factors
-        ]
-        yield Grid([Column("Factor", factors, key=True), Column("Levels", levels)])
-
-
-def _amendments(analysis: Analysis) -> Iterator[Block]:
-    amendments = analysis.dossier.versions[1:]
-    for number, version in enumerate(amendments, 1):
-        text = (
-            f"{version.created_at:%Y-%m-%d %H:%M} UTC, with {count(version.tasks_done, 'task')} finished: "
-            f"“{version.reason}”. Finished tasks were {'queued again' if version.rerun else 'kept'}. "
-            f"{'The decision rules changed. ' * version.rules_changed}"
-            f"Code {version.code_hash[:12]}; {count(version.results, 'result')} ran under this amendment."
-        )
-        yield Paragraph(text, f"Amendment {number}.")
-        if version.changes:
-            yield Verbatim(version.changes)
-    if not amendments:
-        yield Paragraph("There are no amendments.")
-    if departures := analysis.about["departures"]:
-        yield Paragraph("The study declares these departures from its protocol:")
-        yield Bullets([" ".join(departure.split()) for departure in departures])
-    else:
-        yield Paragraph("The study declares no departures from its protocol.")

@@ -5,12 +5,14 @@ Every string in a block is plain text. Only a renderer adds markup, and it escap
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Literal
 
 from rich.cells import cell_len
 
+from itcq.report.rounding import MISSING
 from itcq.study.findings import Figure
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -89,7 +91,15 @@ class Grid:
                 room = spare
             runs[-1].append(column)
             room -= span([column])
-        return [[*keys, *run] for run in runs]
+        return [_without_blank_rows(keys, run) for run in runs]
+
+
+def _without_blank_rows(keys: Sequence[Column], run: Sequence[Column]) -> list[Column]:
+    """A metric that only some cells or methods have would otherwise fill pages with dashes."""
+    filled = [set(row) != {MISSING} for row in zip(*(column.entries for column in run), strict=True)]
+    return [
+        replace(c, entries=list(compress(c.entries, filled))) if any(filled) else c for c in (*keys, *run)
+    ]
 
 
 @dataclass(frozen=True)

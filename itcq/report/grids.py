@@ -23,6 +23,7 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
     counted = {name for name in estimates if {f"{name}_n", "n_reps"} <= numeric}
     folded = {f"{name}_mcse" for name in estimates} | {f"{name}_n" for name in counted}
     empty = {name for name in counted if not table.frame[f"{name}_n"].any()}
+    empty |= {name for name in ("method", "noisiest_in") if name in names and table.frame[name].isna().all()}
     shown = [name for name in names if name not in folded | empty]
     keys = [name for name in shown if name.removesuffix(" (factor)") in factors or name == "method"]
     if shown and shown[0] not in {*keys, *estimates} and table.frame[shown[0]].dtype.kind != "f":
@@ -42,7 +43,6 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
         return Column(name, [elide(entry, _ENTRY) for entry in entries], name in numeric, name in keys)
 
     columns = [column(name) for name in shown]
-    columns = [c for c in columns if not (c.name == "method" and table.frame["method"].isna().all())]
     notes = [table.caption or table.id]
     if estimates - empty:
         notes.append("Monte Carlo standard errors are in parentheses.")

@@ -20,7 +20,7 @@ def render_html(blocks: Sequence[Block], drawings: Mapping[str, bytes]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        finalize=lambda value: visible(value) if type(value) is str else value,
+        finalize=lambda value: value if isinstance(value, Markup) else visible(str(value)),
     )
     environment.globals.update(kind=lambda block: type(block).__name__, zip=zip, width=PRINTED_WIDTH)
     headings = [(number, block) for number, block in enumerate(blocks) if isinstance(block, Heading)]

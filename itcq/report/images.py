@@ -14,6 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 
 from itcq import plots
+from itcq.errors import StudyError
 from itcq.report.document import visible
 from itcq.study.findings import Figure
 
@@ -41,6 +42,8 @@ def render(figure: Figure, formats: Collection[str]) -> dict[str, bytes]:
         warnings.simplefilter("ignore")  # An SVG's text is set by the browser, which has more glyphs.
         canvas = matplotlib.figure.Figure()
         figure.draw(canvas)
+        if canvas.get_children() == [canvas.patch]:
+            raise StudyError("`draw` left its figure empty. Use that figure's subplots(), not pyplot's.")
         _tidy(canvas)
         files = {}
         for format in formats:

@@ -8,8 +8,8 @@ import numpy as np
 
 from itcq import plots
 from itcq.report.groups import Groups
-from itcq.report.rounding import as_typed, elide
-from itcq.report.rows import Indices
+from itcq.report.rounding import elide
+from itcq.report.rows import Indices, ranked_levels
 from itcq.stats.estimate import Floats
 
 if TYPE_CHECKING:
@@ -21,11 +21,7 @@ _CHARACTER = 0.058  # inches, at the labels' size
 
 
 class Layout:
-    """The cells that have results, sorted so that the first factor changes slowest.
-
-    Numbers rise; other levels keep the order in which the study lists them. Factors with one level are
-    left out.
-    """
+    """The cells that have results, with the first factor changing slowest. Constant factors are left out."""
 
     def __init__(self, groups: Groups) -> None:
         self.groups = groups
@@ -33,15 +29,10 @@ class Layout:
         self.levels: dict[str, list[str]] = {}
         codes = []
         for factor in groups.rows.factors:
-            values = [groups.rows.cells[cell].get(factor) for cell in cells]
-            keys = [(isinstance(value, bool), value) for value in values]  # True is not 1.
-            levels = list(dict.fromkeys(keys))
-            if all(isinstance(value, int | float) for _, value in levels):
-                levels.sort()
+            levels, ranks = ranked_levels([groups.rows.cells[cell].get(factor) for cell in cells])
             if len(levels) > 1:
-                self.levels[factor] = [as_typed(value) for _, value in levels]
-                rank = {level: number for number, level in enumerate(levels)}
-                codes.append([rank[key] for key in keys])
+                self.levels[factor] = levels
+                codes.append(ranks)
         order = np.lexsort(codes[::-1]) if codes else np.arange(len(cells))
         self.cells = cells[order]
         self._codes = dict(zip(self.levels, (np.array(each)[order] for each in codes), strict=True))

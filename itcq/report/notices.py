@@ -66,7 +66,7 @@ def _findings(analysis: Analysis) -> Iterator[Notice]:
         if verdict.shortfall:
             yield Notice("Shortfall", f"{verdict.shortfall}.")
         for result in ("near miss", "narrow pass"):
-            if names := [check.name for check in verdict.checks if check.result == result]:
+            if names := [f"{c.name} (rule {c.rule})" for c in verdict.checks if c.result == result]:
                 yield Notice(result.capitalize(), f"Within 2 MCSE of a threshold: {listed(names)}.")
     for caveat in dict.fromkeys(caveat for finding in analysis.findings for caveat in finding.caveats):
         yield Notice("Caveat", caveat)

@@ -96,10 +96,12 @@ def column_text(values: Sequence[object]) -> list[str]:
     """A column with no MCSEs: fractions to three significant digits, and all else as typed."""
     fractions = [value for value in values if isinstance(value, float) and math.isfinite(value)]
     whole = all(value.is_integer() for value in fractions)
-    return [
-        significant(value, zeros=not whole) if isinstance(value, float) else as_typed(value)
-        for value in values
-    ]
+
+    def text(value: float) -> str:
+        # For a ratio or an R-hat, the digits after the 1 are the whole story.
+        return significant(value, 3 + (1 <= value < 2), zeros=not whole)
+
+    return [text(value) if isinstance(value, float) else as_typed(value) for value in values]
 
 
 def elide(text: str, length: int = 40) -> str:

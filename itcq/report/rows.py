@@ -13,6 +13,16 @@ from itcq.study.findings import Table
 Indices = NDArray[np.intp]
 
 
+def ranked_levels(values: list[Any]) -> tuple[list[str], list[int]]:
+    """A factor's levels as text, and each value's place among them. Numbers rise; others stay as listed."""
+    keys = [(isinstance(value, bool), value) for value in values]  # True is not 1.
+    levels = list(dict.fromkeys(keys))
+    if all(isinstance(value, int | float) for _, value in levels):
+        levels.sort()
+    rank = {level: number for number, level in enumerate(levels)}
+    return [as_typed(value) for _, value in levels], [rank[key] for key in keys]
+
+
 class Rows:
     """`cell` and `method` index `cells` and `methods`. The last method is None, for rows without a name."""
 

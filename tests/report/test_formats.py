@@ -179,14 +179,18 @@ def test_the_same_results_give_the_same_page(bench):
 
 def test_a_table_or_figure_that_raises_fails_alone(bench):
     code = """
+        def good(figure):
+            figure.subplots()
+
         def figures(results):
-            return [Figure("bad", lambda figure: 1 / 0), Figure("good", lambda figure: figure.subplots())]
+            return [Figure("bad", lambda figure: 1 / 0), Figure("blank", print), Figure("good", good)]
 
         study = Study("s", [{}], 2, 1, lambda c, rng: {"x": 1}, tables=lambda r: r["typo"], figures=figures)
     """
     page = bench.init(code).work().report("html")
     assert "bad could not be drawn: ZeroDivisionError" in page
     assert "tables could not be made. KeyError: 'typo'" in shown(page)
+    assert "left its figure empty" in page
     assert page.count("<svg") == 1
     assert "Means of the metrics" in page
 
