@@ -53,7 +53,9 @@ def sparse_ticks(ax: Axes, inches: float) -> None:
     low, high = ax.get_xlim()
     ax.locator_params(axis="x", nbins=8, steps=[1, 2, 5, 10])
     ticks = [
-        round(tick, 12) if high - low > 1e-9 else tick for tick in ax.get_xticks() if low <= tick <= high
+        round(float(tick), 12) if high - low > 1e-9 else tick
+        for tick in ax.get_xticks()
+        if low <= tick <= high
     ]
     labels = [f"{tick:z.10g}".replace("-", "−") for tick in ticks]
     if len(ticks) > 1:
