@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
+from support import is_running
 
 from itcq import Blocked, RFunction
 from itcq.errors import Crashed, StudyError
@@ -103,7 +104,6 @@ def test_a_value_that_is_not_rows_is_refused_with_the_cause(r, code, cause):
         r(code)
 
 
-@settings(derandomize=True, deadline=None)
 @given(x=st.floats(allow_nan=False))
 def test_doubles_cross_exactly_both_ways(r, x):
     code = "list(x = cell$x, bits = paste(writeBin(cell$x, raw(), endian = 'big'), collapse = ''))"
@@ -111,7 +111,6 @@ def test_doubles_cross_exactly_both_ways(r, x):
     assert struct.pack(">d", row["x"]).hex() == row["bits"] == struct.pack(">d", x).hex()
 
 
-@settings(derandomize=True, deadline=None)
 @given(text=st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1))
 def test_any_text_crosses_as_a_name_and_as_a_value(r, text):
     assert r("list(cell, list(n = nchar(cell[[1]])))", {text: text}) == [{text: text}, {"n": len(text)}]
@@ -336,3 +335,47 @@ def test_files_saved_on_windows_work_from_any_folder_and_locale(tmp_path, monkey
 def test_importing_it_loads_no_heavy_library():
     code = "import sys; from itcq import RFunction; print({'numpy', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_worker_stores_what_goes_wrong_in_r_against_that_task_alone(itcq):
+    model = """
+        one_rep <- function(cell) {
+          switch(cell$does,
+            warn = warning("odd"), stop = stop("singular"), crash = quit(), print = print(cars),
+            work = { start <- proc.time()[[1]]; while (proc.time()[[1]] < start + 0.3) sum(runif(1e4)) }
+          )
+          list(x = 1)
+        }
+    """
+    itcq.write("model.R", model)
+    cells = "grid(does=['warn', 'stop', 'crash', 'print', 'work'])"
+    itcq("init", itcq.study(run="RFunction('model.R', 'one_rep')", cells=cells, repeats=1))
+    itcq("work")
+    errors = dict(itcq.rows("SELECT does, error FROM results_toy"))
+    assert [errors[does] for does in ("warn", "print", "work", "stop")] == [None] * 3 + ["RError: singular"]
+    assert "R exited with status 0" in errors["crash"]
+    assert itcq.value("SELECT cpu_seconds FROM results_toy WHERE does = 'work'") > 0.25
+    assert itcq.value("SELECT warnings FROM tasks WHERE cell LIKE '%warn%'") == "RWarning: odd"
+    assert "one_rep(cell)" in itcq.value("SELECT traceback FROM failures WHERE error LIKE '%singular'")
+
+
+def test_an_r_study_waits_for_r_replays_exactly_and_registers_what_it_sources(itcq, tmp_path):
+    itcq.write("study/model.R", "source('draw.R'); one_rep <- function(cell) list(x = draw())")
+    itcq.write("study/draw.R", "draw <- function() rnorm(1)")
+    study = itcq.study(run="RFunction('model.R', 'one_rep')").rename(tmp_path / "study/toy.py")
+    itcq("init", study, env={"PATH": ""})
+    assert "Install R" in itcq("work", status=3, env={"PATH": ""}).stderr
+    assert itcq.progress() == (10, 0, 0, 0)
+    itcq("work")
+    assert itcq.value("SELECT count(DISTINCT x) FROM results_toy") == 10
+    assert "match" in itcq("replay", 7).stdout
+    itcq.write("study/draw.R", "draw <- function() rnorm(1, 5)")
+    assert "draw.R" in itcq("init", study, status=1).stderr
+
+
+def test_a_timeout_ends_r(itcq):
+    itcq.write("model.R", "write(Sys.getpid(), 'pids', append = TRUE); hang <- function(cell) Sys.sleep(500)")
+    itcq("init", itcq.study(run="RFunction('model.R', 'hang')", cells="[{}]", repeats=1, timeout=0.3))
+    itcq("work")
+    assert "timeout" in itcq.value("SELECT error FROM results_toy").lower()
+    assert not any(is_running(int(pid)) for pid in (itcq.folder / "pids").read_text().split())
