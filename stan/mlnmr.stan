@@ -38,34 +38,39 @@ transformed data {
   vector[p] centre = (x' * ones_vector(N) + x_mean * arm_size
                       + (points' * ones_vector(Q) / Q) .* (x_sd * arm_size)) / sum(people);
 
-  // An arm's linear predictor is (1, v) times K + 1 coefficients of its own, where v is a person's
-  // centred covariates or an integration point. So all the aggregate arms share one small matrix.
-  matrix[N, K + 1] individuals = append_col(ones_vector(N), (x - rep_matrix(centre', N))[ : , 1 : K]);
-  matrix[nodes, K + 1] grid = append_col(ones_vector(nodes), points[1 : nodes, 1 : K]);
-  matrix[K, arms] shift = append_col(rep_matrix(0, p, 2), x_mean - rep_matrix(centre, 2 * S))[1 : K];
-  matrix[K, arms] spread = append_col(rep_matrix(1, p, 2), x_sd)[1 : K];
-  row_vector[nodes] equal_weights = rep_row_vector(1.0 / nodes, nodes);
-  matrix[K, 2] modifier = append_row(ones_row_vector(2), rep_matrix(0, p - 1, 2))[1 : K];
-  // These stack rows by multiplication, because append_row has no struct-of-arrays form.
-  vector[K + 1] intercept_row = one_hot_vector(K + 1, 1);
-  matrix[K + 1, K] sum_into_intercept = rep_matrix(intercept_row, K);
-  matrix[K + 1, K] slope_rows = identity_matrix(K + 1)[ : , 2 : (K + 1)];
-
-  array[arms] int study;
-  matrix[arms, 2] treatment = rep_matrix(0, arms, 2); // indicators of A and B
   array[arms + 1] int people_before = append_array({0}, cumulative_sum(people));
   array[arms + 1] int events_before = append_array({0}, cumulative_sum(events));
+  array[arms] int study;
+  matrix[arms, 2] treatment = rep_matrix(0, arms, 2); // indicators of A and B
   for (a in 1 : arms) {
     study[a] = (a + 1) %/% 2;
     treatment[a, min(study[a], 2)] = a % 2 == 0;
   }
   vector[arms] active = treatment * ones_vector(2);
-  array[N] int y;
+
+  // An arm's linear predictor is (1, v) times K + 1 coefficients of its own, where v is a person's
+  // centred covariates or an integration point. So all the aggregate arms share one small matrix.
+  matrix[N, K + 1] individuals = append_col(ones_vector(N), (x - rep_matrix(centre', N))[ : , 1 : K]);
+  matrix[nodes, K + 1] grid = append_col(ones_vector(nodes), points[1 : nodes, 1 : K]);
+  // The arm's centred covariates are shift + spread .* v.
+  matrix[arms, p] shift = append_row(rep_matrix(0, 2, p), x_mean' - rep_matrix(centre', 2 * S));
+  matrix[arms, p] spread = append_row(rep_matrix(1, 2, p), x_sd');
+  matrix[arms, 2] modifier_shift = diag_pre_multiply(shift[ : , 1], treatment);
+  matrix[arms, 2] modifier_spread = diag_pre_multiply(spread[ : , 1], treatment);
+  // Rows are stacked by multiplication, because append_row has no struct-of-arrays form.
+  vector[K + 1] intercept_row = one_hot_vector(K + 1, 1);
+  vector[K + 1] modifier_row = one_hot_vector(K + 1, 1 + regression);
+  matrix[K + 1, K] slope_rows = identity_matrix(K + 1)[ : , 2 : (K + 1)];
+  matrix[K + 1, arms] slope_scale = append_row(zeros_row_vector(arms), spread')[1 : (K + 1)];
+
+  // An event at eta is as likely as none at -eta, so the binary likelihood needs no vector of outcomes.
+  matrix[N, K + 1] signed_individuals = individuals;
   for (a in 1 : 2) {
-    for (i in 1 : people[a]) {
-      y[people_before[a] + i] = i <= events[a];
+    for (i in (people_before[a] + 1) : (people_before[a] + events[a])) {
+      signed_individuals[i] = -individuals[i];
     }
   }
+  vector[nodes] equal_weights = uniform_simplex(nodes);
 
   // Running sums of a random walk's steps, below a first row of zeros that identifies the softmax.
   matrix[B, B - 1] running_sum = rep_matrix(0, B, B - 1);
@@ -74,8 +79,6 @@ transformed data {
   }
   matrix[B, cols(walk_location)] constant_hazard = append_row(zeros_row_vector(cols(walk_location)),
                                                               walk_location);
-  vector[nodes] zeros = zeros_vector(nodes);
-  vector[1] one = ones_vector(1);
 }
 parameters {
   vector[S + 1] mu;
@@ -97,22 +100,24 @@ model {
     level = level + tau[1] * (active .* z[study]);
   }
 
-  matrix[K + 1, arms] coefficients = intercept_row * level';
+  matrix[K + 1, arms] coefficients;
   if (regression) {
     beta ~ normal(0, 10);
     gamma ~ normal(0, 10);
-    matrix[K, arms] slopes = rep_matrix(beta, arms) + diag_post_multiply(modifier, gamma) * treatment';
-    coefficients = coefficients + sum_into_intercept * (shift .* slopes) + slope_rows * (spread .* slopes);
+    coefficients = intercept_row * (level + shift * beta + modifier_shift * gamma)'
+                   + diag_pre_multiply(slope_rows * beta, slope_scale)
+                   + modifier_row * (modifier_spread * gamma)';
+  } else {
+    coefficients = intercept_row * level';
   }
 
   if (!survival) {
     for (a in 1 : 2) {
-      int first = people_before[a] + 1;
-      int last = people_before[a + 1];
-      y[first : last] ~ bernoulli_logit_glm(individuals[first : last], 0, coefficients[ : , a]);
+      0 ~ bernoulli_logit_glm(signed_individuals[(people_before[a] + 1) : people_before[a + 1]], 0,
+                              coefficients[ : , a]);
     }
     matrix[nodes, 2 * S] eta = grid * coefficients[ : , 3 : arms];
-    row_vector[2 * S] risk = equal_weights * inv_logit(eta);
+    row_vector[2 * S] risk = equal_weights' * inv_logit(eta);
     if (sum(inv(risk .* (1 - risk) + 1e-9)) < 1e6) {
       events[3 : arms] ~ binomial(people[3 : arms], risk);
     } else {
@@ -128,46 +133,37 @@ model {
     target += -0.5 * sum(square(u));
     matrix[B, S + 1] walk = constant_hazard + diag_post_multiply(running_sum * (walk_weight .* u), sigma);
 
-    for (j in 1 : (S + 1)) {
-      int before = people_before[2 * j - 1];
-      int size_j = people_before[2 * j + 1] - before;
-      vector[B] spline = softmax(walk[ : , j]);
-      target += sum(log(hazard_basis[(events_before[2 * j - 1] + 1) : events_before[2 * j + 1]] * spline));
+    for (a in 1 : arms) {
+      int n = people[a];
+      int D = events[a];
+      int before = people_before[a];
+      vector[B] spline = softmax(walk[ : , study[a]]);
+      target += sum(log(hazard_basis[(events_before[a] + 1) : events_before[a + 1]] * spline));
       // Each person's log survival probability, were eta zero.
-      matrix[size_j, 1] baseline = rep_matrix(cumulative_basis[(before + 1) : (before + size_j)] * -spline, 1);
+      vector[n] baseline = cumulative_basis[(before + 1) : (before + n)] * -spline;
 
-      for (a in (2 * j - 1) : (2 * j)) {
-        int first = people_before[a] - before + 1;
-        int last = people_before[a + 1] - before;
-        int D = events[a];
-        if (j == 1) {
-          vector[people[a]] eta = individuals[first : last] * coefficients[ : , a];
-          target += sum(eta[1 : D]) + dot_product(baseline[first : last, 1], exp(eta));
-          continue;
-        }
-        // Person i contributes the log of the mean over q of exp(l[i, q]), where
-        //   l[i, q] = event[i] * eta[q] + baseline[i] * ratio[q].
-        // A categorical GLM at any class k is l[i, k] - log_sum_exp(l[i, :]), so it gives all those
-        // sums in one call: safe from underflow, and with no people x points autodiff matrix.
+      if (a <= 2) {
+        vector[n] eta = individuals[(before + 1) : (before + n)] * coefficients[ : , a];
+        target += sum(eta[1 : D]) + dot_product(baseline, exp(eta));
+      } else {
+        // A person's likelihood is averaged over the points, relative to its value at one point k.
+        // That makes one term of each sum 1, so no sum underflows. Nor does any term overflow, if
+        // the cumulative hazards at k are modest, or else k is the point of lowest hazard.
         vector[nodes] eta = grid * coefficients[ : , a];
-        matrix[1, nodes] ratio = one * exp(eta)'; // rep_matrix of a row loses its gradient in Stan 2.39
-        real total = sum(baseline[first : last]);
-        int k = 1;
-        if (-total * sum(ratio[ : , 1 : 1]) > 1e4) {
-          // Subtracting so large an l[i, k] would cancel digits. At the lowest hazard it does not.
+        real total = sum(baseline);
+        real eta_k = sum(eta[1 : 1]);
+        if (-total * exp(eta_k) > 300) {
           array[K + 1] real w;
           for (c in 1 : (K + 1)) {
             w[c] = sum(coefficients[c : c, a]);
           }
-          k = sort_indices_asc(grid * to_vector(w))[1];
+          eta_k = min(grid * to_vector(w));
         }
-        target += D * sum(eta[k : k]) + total * sum(ratio[ : , k : k]) - people[a] * log(nodes);
-        if (D > 0) {
-          target += -categorical_logit_glm_lpmf(k | baseline[first : (first + D - 1)], eta, ratio);
-        }
-        if (D < people[a]) {
-          target += -categorical_logit_glm_lpmf(k | baseline[(first + D) : last], zeros, ratio);
-        }
+        vector[nodes] ratio = exp(eta - eta_k);
+        vector[nodes] excess = exp(eta_k) * (ratio - 1);
+        target += D * (eta_k - log(nodes)) + total * exp(eta_k)
+                  + sum(log(exp(baseline[1 : D] * excess') * ratio))
+                  + sum(log(exp(baseline[(D + 1) : n] * excess') * equal_weights));
       }
     }
   }

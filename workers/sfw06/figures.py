@@ -76,7 +76,7 @@ def _draw_elasticity(rows: pd.DataFrame, canvas: Canvas) -> None:
 def _draw_scaling_map(rows: pd.DataFrame, configurations: list[dict[str, object]], canvas: Canvas) -> None:
     columns = min(len(configurations), 4)
     lines = math.ceil(len(configurations) / columns)
-    canvas.set_size_inches(plots.WIDTH, 0.9 + 1.55 * lines)
+    canvas.set_size_inches(plots.WIDTH, 0.9 + 1.7 * lines)
     first_of_outcome: dict[object, Axes] = {}
     for number, configuration in enumerate(configurations, start=1):
         ax = canvas.add_subplot(lines, columns, number, sharey=first_of_outcome.get(configuration["outcome"]))
@@ -93,6 +93,8 @@ def _draw_scaling_map(rows: pd.DataFrame, configurations: list[dict[str, object]
 
 
 def _draw_configuration(ax: Axes, rows: pd.DataFrame, configuration: design.Cell) -> None:
+    from matplotlib.ticker import LogLocator, NullLocator
+
     timings = select(rows, cells_of("E1", configuration))
     ax.plot(
         timings["Q"], 1e6 * timings["t_grad"], "o", color=plots.colour(0), ms=3, mfc="none", label="Timing"
@@ -107,11 +109,14 @@ def _draw_configuration(ax: Axes, rows: pd.DataFrame, configuration: design.Cell
         ax.plot(switch_point, 2 * a, "D", color=plots.colour(4), mec="black", ms=5, label="Switch point, Q*")
     default = f"Default Q = {design.DEFAULT_POINTS}"
     ax.axvline(design.DEFAULT_POINTS, color=plots.GREY, linestyle="--", linewidth=0.8, label=default)
-    ax.set_title(design.describe(configuration), fontsize="small")
+    ax.set_title(design.describe(configuration).replace(" S=", "\nS="), fontsize="small")
     plots.log_axis(ax, "x", design.POINTS)
-    plots.log_axis(ax, "y")
+    ax.set_yscale("log")
+    ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_locator(NullLocator())
     ax.set_xlim(_Q_LIMITS)
-    ax.tick_params(which="both", labelsize="small")
+    ax.tick_params(labelsize="small")
 
 
 def _draw_load(residuals: pd.DataFrame, canvas: Canvas) -> None:

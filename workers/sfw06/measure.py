@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import math
-import os
 import resource
 import subprocess
 import tempfile
@@ -75,7 +74,7 @@ def leapfrog_cpu(folder: Path, steps: int) -> float:
         "sample num_warmup=0 num_samples=1 adapt engaged=0 algorithm=hmc engine=static "
         f"int_time={(steps + 0.5) * STEP!r} stepsize={STEP} data file=data.json init=point.json"
     )
-    command = [str(_executable()), *arguments.split()]
+    command = [str(installation().executable), *arguments.split()]
     before = _children_cpu()
     ran = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if ran.returncode:
@@ -88,7 +87,7 @@ def compiled_model() -> cmdstanpy.CmdStanModel:
     cmdstanpy.set_cmdstan_path(str(installation().folder))
     # It would announce every chain, and warn of divergences that are measured here as results.
     logging.getLogger("cmdstanpy").disabled = True
-    return cmdstanpy.CmdStanModel(exe_file=_executable())
+    return cmdstanpy.CmdStanModel(exe_file=installation().executable)
 
 
 def sample(
@@ -130,13 +129,6 @@ def measure_fit(folder: Path, cell: Cell, rng: np.random.Generator) -> dict[str,
         "divergence_rate": kept["divergent__"].mean(),
         "treedepth": kept["treedepth__"].mean(),
     }
-
-
-def _executable() -> Path:
-    # Otherwise glibc hands a survival arm's scratch matrices back to the kernel after each use, which
-    # costs up to as much again in page faults. cmdstanpy can pass on only this process's environment.
-    os.environ.setdefault("MALLOC_TOP_PAD_", str(16 * 2**20))
-    return installation().executable
 
 
 def _children_cpu() -> float:

@@ -20,6 +20,9 @@ from itcq import Blocked, cache_folder, conda_environment
 
 PROGRAM = Path(str(files("itcq.stan") / "mlnmr.stan"))
 STANC_FLAGS = "--O1"
+# With SSE4.1, Eigen's exp is a third faster. AVX is not safe here: it changes how Eigen aligns its
+# memory, and CmdStan's main object is already built without it.
+CXX_FLAGS = "-msse4.1" if platform.machine() == "x86_64" else ""
 OLDEST = (2, 36)  # The first whose summary has the rank-normalised ESS and R-hat.
 PACKAGES = ["cmdstan=2.39"]
 
@@ -80,7 +83,7 @@ def cmdstan_version(folder: Path) -> str:
 def _build_key(folder: Path, version: str) -> str:
     # The folder counts because the executable loads libraries from it; make/local holds a user's flags.
     local = folder / "make" / "local"
-    flags = [STANC_FLAGS, local.read_text() if local.exists() else ""]
+    flags = [STANC_FLAGS, CXX_FLAGS, local.read_text() if local.exists() else ""]
     parts = [PROGRAM.read_text(), str(folder), version, platform.machine(), *flags]
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]
 
@@ -108,7 +111,9 @@ def compile_program(folder: Path, scratch: Path) -> Path:
     """Compile the Stan program in `scratch` with the CmdStan in `folder`, and return the executable."""
     logging.getLogger("itcq").info("Compiling the Stan program (once, about a minute).")
     executable = Path(shutil.copy(PROGRAM, scratch)).with_suffix("")
-    command = ["make", f"STANCFLAGS={STANC_FLAGS}", str(executable)]
+    # A precompiled header was made without these flags, and clang would refuse it.
+    settings = [f"STANCFLAGS={STANC_FLAGS}", f"CXXFLAGS_PROGRAM={CXX_FLAGS}", "PRECOMPILED_HEADERS=false"]
+    command = ["make", *settings, str(executable)]
     prefix = folder.parent.parent
     if (prefix / "conda-meta").is_dir():
         command = ["bash", "-c", _ACTIVATE, "bash", str(prefix), *command]

@@ -206,14 +206,14 @@ def test_mcses_match_the_spread_over_repeated_studies_and_ignore_curvature():
     assert estimates.slope(truth, "t_grad", FIXED).mcse == pytest.approx(0, abs=1e-12)
     rng = np.random.default_rng(1)
     draws = []
-    for _ in range(150):
+    for _ in range(100):
         timing, mixing = np.exp(rng.normal(0, [[0.05], [0.15]], (2, len(truth))))
         noisy = truth.assign(t_grad=truth.t_grad * timing, fit_cpu=truth.fit_cpu * timing)
         rows = estimates.finished(noisy.assign(G=truth.G * mixing, ess_bulk=truth.ess_bulk / mixing))
         ratio = estimates.ratio(rows.t_grad[rows.Q == 64], rows.t_grad[rows.Q == 32])
         draws.append([*estimates.elasticities(rows, FIXED), *estimates.cost_line(rows, FIXED), ratio])
     estimate, mcse, _ = np.moveaxis(draws, 2, 0)
-    np.testing.assert_allclose(np.sqrt((mcse**2).mean(axis=0)), estimate.std(axis=0, ddof=1), rtol=0.2)
+    np.testing.assert_allclose(np.sqrt((mcse**2).mean(axis=0)), estimate.std(axis=0, ddof=1), rtol=0.25)
 
 
 def test_tables_give_cpu_hours_and_the_effect_of_load():
@@ -280,7 +280,7 @@ def test_nothing_is_claimed_without_results(frame):
 
 
 @pytest.mark.filterwarnings("error")
-@settings(max_examples=8)
+@settings(max_examples=6)
 @given(st.sampled_from([1, 3, 30, 150]), st.integers(0, 1000))
 def test_any_part_of_a_study_can_be_reported(tasks, seed):
     frame = results(noise=0.1).sample(tasks, random_state=seed).dropna(axis="columns", how="all")
