@@ -73,22 +73,24 @@ def work(
       itcq work -j auto
     """
     workers, seconds = _workers(jobs), _seconds(max_time, "--max-time")
+    if dask and jobs != "1":
+        raise typer.BadParameter("with --dask, each thread of the cluster is a worker.", param_hint="-j")
     from itcq.daemon.supervisor import Bounds, local_runners
 
     with opened(db) as database, ExitStack() as stack:
         names = study_names(database, study) if study else []
         bounds = Bounds(studies=names, max_tasks=max_tasks, max_time=seconds, wait=wait, lease=lease)
-        hire = _cluster(dask, stack) if dask else local_runners(workers)
+        hire = _cluster(dask, lease, stack) if dask else local_runners(workers)
         status = _work(database, hire, bounds)
     raise typer.Exit(status)
 
 
-def _cluster(address: str, stack: ExitStack) -> "Hiring":
+def _cluster(address: str, lease: float, stack: ExitStack) -> "Hiring":
     try:
         from itcq.daemon.dask import Cluster
     except ImportError:
         raise ItcqError("--dask needs an extra. In itcq's folder: pip install '.[dask]'") from None
-    return stack.enter_context(closing(Cluster(address)))
+    return stack.enter_context(closing(Cluster(address, lease)))
 
 
 def _work(db: "Database", hire: "Hiring", bounds: "Bounds") -> int:

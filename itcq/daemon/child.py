@@ -59,7 +59,7 @@ class Child:
             self._check_files()
             self._send("result", kind, results, "\n".join(self._warned) or None, started_at, wall, cpu)
             # After sending, so that past the deadline the supervisor knows which tasks will never start.
-            if time.monotonic() > deadline or kind == "memory":
+            if time.monotonic() > deadline or kind in ("crash", "memory"):
                 break
         self._send_versions()
         self._send("end")

@@ -24,7 +24,7 @@ _WATCHDOG = 'read line || exec "$PYTHON" -P -m "$MODULE" "$LEADER" "$SCRATCH"'
 
 
 class ChildProcess:
-    """A child in a session of its own, with a private temporary folder. Nothing outlives it."""
+    """A child in a process group of its own, with a private temporary folder. Nothing outlives it."""
 
     def __init__(self) -> None:
         self._scratch = tempfile.mkdtemp(prefix="itcq-")
@@ -37,7 +37,8 @@ class ChildProcess:
             stderr=their_output,
             pass_fds=(their_requests, their_replies),
             env=task_environment() | {"TMPDIR": self._scratch},
-            start_new_session=True,
+            # Not a session, which Linux would give a share of the CPU of its own, whatever the user's `nice`.
+            process_group=0,
         )
         for pipe in (their_requests, their_replies, their_output):
             os.close(pipe)

@@ -147,6 +147,8 @@ class LocalRunner:
                 job = self._jobs.pop()
                 step.outcomes.append(Outcome._make((job.id, job.attempt, *content, step.load)))
                 self._looked_at, self._elapsed = time.monotonic(), 0.0
+                if content[0] == "crash":  # of a process such as R, which a new child prepares again, untimed
+                    self._discard(study, with_jobs=True)
             case "end":
                 self._busy = None
                 if time.monotonic() > self._deadline:

@@ -1,5 +1,6 @@
 """Ctrl-C, SIGTERM and Ctrl-Z."""
 
+import logging
 import os
 import signal
 import threading
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from types import FrameType
 
 from itcq.store.database import WRITING
+
+_PROMPT = 1.5  # seconds that stopping may take without a word
 
 Handler = Callable[[int, FrameType | None], None]
 
@@ -28,16 +31,26 @@ def _handling(handler: Handler, *numbers: int) -> Iterator[None]:
 def stopping_politely(stop: threading.Event) -> Iterator[list[int]]:
     """A first signal sets `stop` and is noted in the list. A second gives up at once."""
     received: list[int] = []
+    stopped = threading.Event()
+
+    def begin_stopping() -> None:
+        stop.set()
+        if not stopped.wait(_PROMPT):
+            logging.getLogger("itcq").warning("Waiting to save finished work. Ctrl-C again gives up.")
 
     def handle(number: int, _: FrameType | None) -> None:
         if received and number != signal.SIGHUP:
             os.write(2, b"Gave up. Tasks that were not saved will run again.\n")
             os._exit(128 + number)  # The watchdogs end the children.
         received.append(number)
-        threading.Thread(target=stop.set).start()  # The interrupted code may hold the event's lock.
+        # In a thread, since the interrupted code may hold the event's lock or be waiting for the database.
+        threading.Thread(target=begin_stopping, daemon=True).start()
 
     with _handling(handle, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        yield received
+        try:
+            yield received
+        finally:
+            stopped.set()
 
 
 @contextmanager

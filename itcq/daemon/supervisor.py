@@ -1,6 +1,5 @@
 """`itcq work`: a thread for each worker, and a main loop that watches over them and the others."""
 
-import logging
 import math
 import threading
 import time
@@ -23,8 +22,6 @@ _RETRY_BLOCKED = 60.0  # seconds, under `wait`
 
 # Called on every tick, with the event that stops the workers. Gives the runners that are new.
 Hiring = Callable[[threading.Event], Iterable[Runner]]
-
-log = logging.getLogger("itcq")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +62,8 @@ class Supervisor:
             finally:
                 self._crew.stop.set()
                 self._crew.work_waits.set()
-                self._await_workers()
+                for thread in self._threads.values():
+                    thread.join()
         if self._errors:
             raise self._errors[0]
         if signals:
@@ -113,15 +111,6 @@ class Supervisor:
 
         self._threads[worker] = threading.Thread(target=work, daemon=True)
         self._threads[worker].start()
-
-    def _await_workers(self) -> None:
-        patience = time.monotonic() + 1.5
-        for thread in self._threads.values():
-            thread.join(max(0, patience - time.monotonic()))
-        if slow := [thread for thread in self._threads.values() if thread.is_alive()]:
-            log.warning("Waiting to save finished work. Ctrl-C again gives up.")
-            for thread in slow:
-                thread.join()
 
     def _relay(self, number: int) -> None:
         for worker in list(self._threads):

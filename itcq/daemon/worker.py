@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from contextlib import suppress
 from functools import partial
 
 from itcq.daemon.crew import Crew
@@ -26,41 +25,39 @@ class Worker:
         self.clock = 0.0  # the database's time at the last heartbeat
         self._jobs: dict[int, Job] = {}
         self._met: set[StudyKey] = set()
+        self._step = Step()  # Storing one twice is harmless.
         self._most = 1
         self._waited = 0.0
 
     def run(self) -> None:
         """Work until the crew stops or the runner is lost, then save what is finished and hand back the rest."""
         try:
-            with suppress(RunnerLost):
-                host, processor = self.runner.machine()
-                self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, processor))
-                self._work()
+            host, processor = self.runner.machine()
+            self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, processor))
+            self._work()
+            ending = "stopped"
+        except RunnerLost:
+            ending = "dead"
         finally:
             self.runner.close()
         if self.id:
-            self._db.write(lambda tx: workers.leave(tx, self.id), alone=False)
+            exchange(self._db, self.id, self._step.outcomes, load=self._step.load)
+            self._db.write(lambda tx: workers.leave(tx, self.id, ending), alone=False)
             self._crew.hold(self.id, 0)
 
     def _work(self) -> None:
-        crew, step = self._crew, Step()
-        try:
-            while not crew.stop.is_set():
-                batch = self._exchange(step)
-                step = Step()
-                self.idle = not crew.hold(self.id, len(self._jobs))
-                if self.idle:
-                    crew.work_waits.clear()
-                    crew.someone_idles.set()
-                    crew.work_waits.wait(0 if crew.stop.is_set() else HEARTBEAT)
-                step = self.runner.step(batch, crew.active)
-                if crew.stop.is_set():  # The signal that stops this worker may have hit a task too.
-                    step.outcomes = [outcome for outcome in step.outcomes if not outcome.kind]
-                self._learn(step)
-            self.runner.abandon()
-        except RunnerLost:
-            pass
-        exchange(self._db, self.id, step.outcomes, load=step.load)
+        crew = self._crew
+        while not crew.stop.is_set():
+            batch = self._exchange(self._step)
+            self.idle = not crew.hold(self.id, len(self._jobs))
+            if self.idle:
+                crew.work_waits.clear()
+                crew.someone_idles.set()
+                crew.work_waits.wait(0 if crew.stop.is_set() else HEARTBEAT)
+            self._step = step = self.runner.step(batch, crew.active)
+            if crew.stop.is_set():  # The signal that stops this worker may have hit a task too.
+                step.outcomes = [outcome for outcome in step.outcomes if not outcome.kind]
+            self._learn(step)
 
     def _exchange(self, step: Step) -> Batch | None:
         """Store a step. Returns a new batch, if the last one is over and there is work."""

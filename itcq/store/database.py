@@ -108,7 +108,7 @@ class Database:
 
 def _backend(location: str, create: bool) -> Backend:
     scheme, is_url, rest = location.partition("://")
-    if not is_url and re.search(r"^postgres(ql)?:|password\s*=", location):
+    if not is_url and re.search(r"^postgres(ql)?:|password\s*=|:.*@", location):
         raise StorageError("Write a PostgreSQL database as postgresql://USER:PASSWORD@HOST:PORT/DATABASE.")
     if not is_url:
         return SQLite(location, create=create)

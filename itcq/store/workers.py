@@ -50,8 +50,8 @@ def note_ready(tx: Transaction, worker: int, study: StudyKey, versions: Mapping[
     set_blocked(tx, study, None)
 
 
-def leave(tx: Transaction, worker: int) -> None:
-    tx.run("UPDATE itcq_worker SET state = 'stopped', task_id = NULL WHERE id = :id", id=worker)
+def leave(tx: Transaction, worker: int, state: str) -> None:
+    tx.run("UPDATE itcq_worker SET state = :state, task_id = NULL WHERE id = :id", state=state, id=worker)
 
 
 def peers(tx: Transaction) -> list[Peer]:

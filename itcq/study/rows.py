@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 from itcq import limits
@@ -12,6 +13,7 @@ from itcq.study.values import Value, check_names, plain, storable
 Row = dict[str, Value]
 Result = tuple[str | None, str | None, str | None, Row]  # method, error, traceback, metrics
 
+_CALLERS = tuple(str(Path(__file__).parents[1] / layer) for layer in ("daemon", "study"))
 _MESSAGE, _TRACEBACK = 2_000, 20_000  # characters kept
 
 
@@ -24,7 +26,8 @@ class Failure(str):
     def of(cls, error: BaseException) -> Self:
         summary = traceback.TracebackException.from_exception(error)
         failure = cls(storable(f"{type(error).__name__}: {summary}"[:_MESSAGE].removesuffix(": ")))
-        del summary.stack[:1]  # itcq's own call of the user's function
+        while summary.stack and summary.stack[0].filename.startswith(_CALLERS):
+            del summary.stack[0]
         failure.traceback = storable("".join(summary.format())[-_TRACEBACK:])
         return failure
 

@@ -1,0 +1,95 @@
+from functools import partial
+
+import pytest
+from store_support import claim, join, outcome, register, rows, snapshot
+
+from itcq import limits
+from itcq.errors import CodeUnavailable, StudyError
+from itcq.store import Database, registry
+from itcq.store.queue import NEXT_PENDING, exchange
+
+ORDER = "SELECT study, cell, rep FROM tasks ORDER BY position"
+
+
+def test_all_studies_share_one_seeded_random_order(db, tmp_path):
+    a, b = snapshot(repeats=50, name="a"), snapshot(repeats=50, name="b")
+    register(db, a, b)
+    order = rows(db, ORDER)
+    assert sorted(order) == [(s, f'{{"n":{n}}}', rep) for s in "ab" for n in (1, 2) for rep in range(1, 51)]
+    assert len({task[:2] for task in order[:20]}) == 4
+    for name, studies, same in (
+        ("same", (b, a), True),
+        ("other", (a, snapshot(repeats=50, name="b", seed=2)), False),
+    ):
+        with Database(str(tmp_path / name), create=True) as again:
+            register(again, *studies)
+            assert (rows(again, ORDER) == order) == same
+    assert [job.id for job in claim(db, join(db), 20)] == list(range(1, 21))
+
+
+def test_a_claim_is_cut_by_each_cells_measured_cost(db):
+    register(db, snapshot(repeats=100))
+    worker, cost = join(db), {'{"n":1}': 0.001, '{"n":2}': 5.0}
+    jobs, seen = claim(db, worker, 10), []
+    while jobs := claim(db, worker, 50, outcomes=[outcome(job, wall=cost[job.cell]) for job in jobs]):
+        assert len(jobs) == 1 or all(cost[job.cell] < 1 for job in jobs)
+        seen.append(len(jobs))
+    assert max(seen) > 1
+
+
+def test_registering_is_all_or_nothing(db):
+    register(db, snapshot())
+    worker = join(db)
+    exchange(db, worker, [outcome(job) for job in claim(db, worker, 1)])
+    with pytest.raises(CodeUnavailable, match="repeats: 3 -> 4"):
+        register(db, snapshot(name="another"), snapshot(repeats=4))
+    assert rows(db, "SELECT study FROM progress") == [("toy",)]
+
+
+def test_names_that_would_share_a_view_are_refused(db):
+    with pytest.raises(StudyError, match="share one SQL view"):
+        register(db, snapshot(name="a-b"), snapshot(name="A_b"))
+
+
+def test_the_limit_on_tasks_counts_every_study(db):
+    register(db, snapshot())
+    with pytest.raises(StudyError, match="limit for one database"):
+        register(db, snapshot([{}], repeats=limits.TASKS, name="huge"))
+
+
+def test_an_amendment_ends_claims_on_the_old_code(db):
+    register(db, snapshot())
+    worker = join(db)
+    first, second = claim(db, worker, 2)
+    db.write(lambda tx: registry.amend(tx, "toy", snapshot(repeats=4), "more", rerun=False))
+    assert not exchange(db, worker, [outcome(first)], keep=[second.id]).kept
+    assert rows(db, "SELECT pending, running, done FROM progress") == [(8, 0, 0)]
+
+
+def test_shrinking_and_growing_a_design_keeps_results_and_fills_gaps(db):
+    register(db, snapshot(repeats=10))
+    worker = join(db)
+    exchange(db, worker, [outcome(job) for job in claim(db, worker, 7)])
+    done = rows(db, "SELECT task_id FROM results_toy")
+    for design in (snapshot([{"n": 1}], repeats=2), snapshot(repeats=10)):
+        db.write(partial(registry.amend, name="toy", snapshot=design, reason="why", rerun=False))
+        assert rows(db, "SELECT task_id FROM results_toy") == done
+        [(pending,)] = rows(db, "SELECT pending FROM progress")
+        assert pending == len(rows(db, "SELECT id FROM tasks WHERE state = 'pending'")) <= design.design.tasks
+    assert sorted(rows(db, ORDER)) == [("toy", f'{{"n":{n}}}', rep) for n in (1, 2) for rep in range(1, 11)]
+
+
+@pytest.mark.parametrize(
+    ("query", "index"),
+    [
+        (NEXT_PENDING.replace(":study", "1").replace(":most", "10"), "itcq_task_pending"),
+        ("SELECT id FROM itcq_task WHERE state = 'running' AND worker_id = 1", "itcq_task_running"),
+        ("SELECT * FROM progress", "itcq_task_running"),
+    ],
+)
+def test_sqlite_never_scans_the_tasks(tmp_path, query, index):
+    with Database(str(tmp_path / "itcq.db"), create=True) as db:
+        register(db, snapshot())
+        plan = [step[-1] for step in rows(db, f"EXPLAIN QUERY PLAN {query}")]
+    assert any(index in step for step in plan)
+    assert not {"SCAN t", "SCAN itcq_task", "USE TEMP B-TREE FOR ORDER BY"} & set(plan)

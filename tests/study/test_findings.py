@@ -1,0 +1,45 @@
+import math
+
+import pytest
+
+from itcq import Check
+from itcq.errors import StudyError
+from itcq.stats import Estimate
+
+
+@pytest.mark.parametrize(
+    ("estimate", "limits", "rule", "passed", "near"),
+    [
+        (0.05, {"at_least": 0.05}, ">= 0.05", True, True),
+        (0.05, {"above": 0.05}, "> 0.05", False, True),
+        (0.041, {"at_least": 0.05}, ">= 0.05", False, True),
+        (0.02, {"at_least": 0.05}, ">= 0.05", False, False),
+        (0.4, {"below": 0.5}, "< 0.5", True, False),
+        (1 - 0.07, {"at_least": 0.93, "at_most": 0.97}, "0.93 to 0.97", True, True),
+        (0.995, {"at_least": 0.93, "at_most": 0.97}, "0.93 to 0.97", False, False),
+        (0.015, {"at_least": 0.01, "beyond_mcse": 2}, ">= 0.01 and > 2 MCSE", False, True),
+        (-0.05, {"at_most": 0, "beyond_mcse": 2}, "<= 0 and < -2 MCSE", True, False),
+        (math.nan, {"at_most": 1}, "<= 1", False, False),
+        (math.inf, {"above": 64}, "> 64", True, False),
+    ],
+)
+def test_a_check(estimate, limits, rule, passed, near):
+    check = Check("x", Estimate(estimate, 0.01, 100), **limits)
+    assert (check.rule, check.passed, check.near) == (rule, passed, near)
+
+
+def test_where_selects_cells():
+    def covered(where):
+        check = Check("x", Estimate(0, 1, 1), above=0, where=where)
+        return [n for n in (1, 2, 3) if check.covers({"n": n, "link": "logit"})]
+
+    assert covered({}) == covered({"link": "logit"}) == [1, 2, 3]
+    assert covered({"n": [1, 3]}) == covered([{"n": 1}, {"n": 3.0}]) == [1, 3]
+    assert covered([]) == covered({"link": "log"}) == []
+
+
+def test_a_check_needs_an_estimate_and_a_threshold():
+    with pytest.raises(StudyError, match="needs an Estimate"):
+        Check("x", 0.5, above=0)
+    with pytest.raises(StudyError, match="needs a threshold"):
+        Check("x", Estimate(0, 1, 1))
