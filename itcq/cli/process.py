@@ -7,7 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-_SECRET = re.compile(r"^(--db=)?([\w+]+:/.*(@|password=)|(\w+=\S* +)*password=\S+( +\w+=\S*)*$)", re.DOTALL)
+_URL = re.compile(r"://|:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
+# Narrower, since any other argument may be a query or a reason that only mentions one.
+_STRAY_URL = re.compile(r"(-[\w-]*=?)?postgres[\w+]*:?/.*(@|password=)", re.IGNORECASE | re.DOTALL)
 
 
 def restart(arguments: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -17,15 +19,19 @@ def restart(arguments: Sequence[str], environment: Mapping[str, str]) -> None:
 
 def hide_password() -> None:
     """Move a URL that may hold a password into the environment, out of `ps` and of usage errors."""
-    arguments = sys.argv[1:]
-    for place, argument in enumerate(arguments):
-        if not _SECRET.match(argument) or argument.startswith(("tcp:", "tls:")):
-            continue
-        joined = argument.startswith("--db=")
-        if not joined and arguments[place - 1] != "--db":
+    arguments, locations = [], []
+    given = iter(sys.argv[1:])
+    for argument in given:
+        if argument.startswith("--db="):
+            locations.append(argument.removeprefix("--db="))
+        elif argument == "--db" and (location := next(given, None)) is not None:
+            locations.append(location)
+        elif _STRAY_URL.match(argument):
             sys.exit("itcq: A database URL goes after --db, or in ITCQ_DB.")
-        del arguments[place - (not joined) : place + 1]
-        restart(arguments, os.environ | {"ITCQ_DB": argument.removeprefix("--db=")})
+        else:
+            arguments.append(argument)
+    if any(map(_URL.search, locations)):
+        restart(arguments, os.environ | {"ITCQ_DB": locations[-1]})
 
 
 def usable_cores() -> int:

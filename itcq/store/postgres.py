@@ -2,8 +2,9 @@
 
 import itertools
 import re
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,19 +17,37 @@ from itcq.store.transaction import Busy, Rows, Transaction
 from itcq.study.machine import cache_folder
 
 _LOCK = int.from_bytes(b"itcq")
+_HOLD = 10.0  # seconds for which a frozen worker may hold its locks
 
-# Without these, a cut link would go unnoticed for a quarter of an hour.
+# Without these, at both ends, a cut link would go unnoticed for up to two hours.
 _LINK = {
     "application_name": "itcq",
+    "client_encoding": "UTF8",
     "connect_timeout": 10,
     "keepalives_idle": 5,
     "keepalives_interval": 2,
     "keepalives_count": 3,
     "tcp_user_timeout": 15_000,
 }
-_SESSION = "SET lock_timeout = '2s'; SET extra_float_digits = 3; SET jit = off; SET client_encoding = 'UTF8'"
-# A worker that freezes or loses its link inside a transaction must not hold its locks for ever.
-_WORKER_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '20s'"
+_SESSION = """
+    SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;
+    SET lock_timeout = '2s'; SET synchronous_commit = on; SET extra_float_digits = 3; SET jit = off;
+    SET default_transaction_isolation = 'read committed'; SET cursor_tuple_fraction = 1"""
+# A queue's statistics are always stale, and after `init` there are none: left to them, the planner sorts
+# every pending task for each claim. So these are a last resort, except in exports and users' queries.
+_SCANS = ("enable_sort", "enable_seqscan", "enable_bitmapscan")
+
+_LOCKED = ("55P03", "40P01", "40001")
+# Starts of SQLSTATEs: a broken link, a server that stops or starts, a session ended for its silence.
+_CUT_OFF = ("08", "57P01", "57P02", "57P03", "57P05", "25P03", "25P04")
+_ADVICE = {
+    "password|authentication": "Check the user and the password, in the URL, PGPASSWORD or ~/.pgpass.",
+    'database ".*" does not exist': "Create it first, for example with `createdb`.",
+    "refused|timeout expired|resolve host|No such file": "Is the server running, at that host and port?",
+    'relation ".*" already exists': "itcq needs a database or schema of its own.",
+    "permission denied for schema": "Make this user the owner of the database.",
+    "No space left": "The server's disk is full. What was stored is safe; free some space.",
+}
 
 
 class PostgreSQL:
@@ -41,35 +60,36 @@ class PostgreSQL:
     folder: Path | None = None
 
     def __init__(self, url: str) -> None:
-        url = re.sub(r"^\w+(\+\w+)?://", "postgresql://", url)
-        # libpq takes what follows a stray @ or / for the host or database, and repeats it in errors.
-        try:
-            if not re.fullmatch(r"postgresql://([^@/?]*@)?[^@]*", url):
-                raise psycopg.ProgrammingError
-            settings: dict[str, Any] = _LINK | conninfo_to_dict(url)
-        except psycopg.ProgrammingError:
-            raise StorageError(
-                "The database URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
-                "Percent-encode any @ / ? or % in the password, or give it in PGPASSWORD."
-            ) from None
-        self.label = f"postgresql://{settings.get('host', '')}/{settings.get('dbname', '')}"
+        self._settings: dict[str, Any] = _LINK | _parse(url)
+        host, port, name = (self._settings.get(key, "") for key in ("host", "port", "dbname"))
+        self.label = f"postgresql://{host}{port and ':'}{port}/{name}"
         self.locks = cache_folder() / "locks"
-        self._connected = False
-
-        def connect() -> psycopg.Connection[Any]:
-            connection = psycopg.connect(**settings, autocommit=True)
-            connection.execute(_SESSION)
-            self._connected = True
-            return connection
-
+        self._version = 0  # the server's, once it has been reached
+        self._hold = _HOLD
+        self._alone = False  # whether the write in hand is
+        # A process's threads take turns on one connection, since a server allows only 100 by default.
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=connect,
+            creator=self._connect,
             pool_size=1,
-            max_overflow=-1,
+            max_overflow=0,
+            pool_timeout=None,
             isolation_level="AUTOCOMMIT",
             use_native_hstore=False,
         )
+
+    def _connect(self) -> psycopg.Connection[Any]:
+        try:
+            connection = psycopg.connect(**self._settings, autocommit=True)
+        except UnicodeError:
+            raise StorageError(f"{self.label}: that is not a host's name.") from None
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            connection.close()
+            raise StorageError(f"{self.label} is in {encoding}, which cannot hold all text. Use one in UTF8.")
+        self._version = connection.info.server_version
+        connection.execute("; ".join([_SESSION, *(f"SET {scan} = off" for scan in _SCANS)]))
+        return connection
 
     @contextmanager
     def reading(self, connection: Connection) -> Iterator[None]:
@@ -78,23 +98,39 @@ class PostgreSQL:
 
     @contextmanager
     def writing(self, connection: Connection, *, alone: bool) -> Iterator[None]:
+        # The server ends the session of a process that freezes while it holds locks. Only the newer
+        # limit covers a freeze in the middle of a statement, but seeding may rightly take minutes.
+        limit = "transaction" if self._version >= 170000 and not alone else "idle_in_transaction_session"
         # Workers share this lock; whoever changes a design or a table has it alone.
-        exclusive, shared = (f"SELECT pg_advisory_xact_lock{mode}({_LOCK})" for mode in ("", "_shared"))
-        connection.exec_driver_sql(f"BEGIN; {exclusive}" if alone else f"BEGIN; {_WORKER_LIMIT}; {shared}")
-        yield
+        lock = "pg_advisory_xact_lock" if alone else "pg_advisory_xact_lock_shared"
+        self._alone, started = alone, time.monotonic()
+        try:
+            connection.exec_driver_sql(
+                f"BEGIN; SET LOCAL {limit}_timeout = '{self._hold:.0f}s'; SELECT {lock}({_LOCK})"
+            )
+            yield
+        finally:
+            # One that is only slow gets longer each time, and so gets through.
+            self._hold = min(max(_HOLD, 2 * (time.monotonic() - started)), 3600)
 
     def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: Rows) -> None:
+        target = f"{table} ({', '.join(columns)})"
+        if not self._alone:  # No time limit interrupts a COPY, so a worker frozen in one would stall all.
+            tx.many(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
+            return
         cursor: Any = tx.connection.connection.cursor()
-        with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
+        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
-        # Preparing refuses a second statement, which could end the read-only transaction.
         cursor: Any = connection.connection.cursor()
+        cursor.execute("; ".join(f"SET LOCAL {scan} = on" for scan in _SCANS))
+        # Preparing refuses a second statement, which could end the read-only transaction.
         if not re.match(r"\s*(select|with)\b", query, re.IGNORECASE):
             cursor.execute(query, prepare=True)
-            return [column.name for column in cursor.description or ()], iter(cursor)
+            names = [column.name for column in cursor.description or ()]
+            return names, iter(cursor if names else ())
         cursor.execute(f"DECLARE itcq_rows CURSOR FOR {query}", prepare=True)
 
         def chunks() -> Iterator[list[tuple[Any, ...]]]:
@@ -112,11 +148,29 @@ class PostgreSQL:
         return merged if any(kind == "str" for _, kind in columns) else f"CAST({merged} AS NUMERIC)"
 
     def explain(self, error: BaseException) -> Exception:
-        state = getattr(error, "sqlstate", None) or ""
-        detail = " ".join(str(error).split())
-        if state in ("55P03", "40P01", "40001"):
+        assert isinstance(error, psycopg.Error)
+        state = error.sqlstate or ""
+        # Errors from connecting have no SQLSTATE, and repeat themselves for each address of the host.
+        detail = " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split()).rstrip(".")
+        if state in _LOCKED:
             return Busy("another session holds a lock")
-        link_lost = isinstance(error, psycopg.OperationalError) and state[:2] in ("", "08", "57")
-        if self._connected and (link_lost or state == "25P03"):
+        if re.search("too many clients|connection slots|too many connections", detail):
+            return Busy("the server has no free connection; raise max_connections, or use fewer processes")
+        link_lost = state.startswith(_CUT_OFF) or (not state and isinstance(error, psycopg.OperationalError))
+        if link_lost and self._version:
             return Busy(f"the server does not answer ({detail})")
-        return StorageError(f"{self.label}: {detail}")
+        advice = [text for sign, text in _ADVICE.items() if re.search(sign, detail)]
+        return StorageError(" ".join([f"{self.label}: {detail}.", *advice[:1]]))
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """libpq's settings. Its own errors quote the URL, and it takes part of a password with @ for the host."""
+    rest = url.partition("://")[2]
+    with suppress(psycopg.ProgrammingError, UnicodeError):
+        settings = conninfo_to_dict(f"postgresql://{rest}")
+        if re.fullmatch(r"([^@/?]*@)?[^@]*", rest) and re.fullmatch(r"[\d,]*", str(settings.get("port", ""))):
+            return settings
+    raise StorageError(
+        "The database URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
+        "Percent-encode any @ / ? % or space in the password, or give it in PGPASSWORD."
+    )

@@ -1,0 +1,126 @@
+"""How many workers one PostgreSQL server can feed: `python scripts/benchmarks/postgres.py`.
+
+Starts a server with default settings, and prints the tables of docs/postgresql.md. Needs the extra `dev`.
+"""
+
+import argparse
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+from itcq import processor_model
+from itcq.store import Database
+from itcq.store.queue import Wish, exchange
+from itcq.store.recording import Outcome
+from itcq.store.workers import join
+
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
+from postgres_server import Server
+from support import Itcq, wait_for
+
+METRICS = "return dict(zip('abcdef', rng.random(6).tolist()))"
+NOTE = """
+time.sleep(0.01)
+with open("executed", "a") as file:
+    file.write(f"{cell['n']} {rng.integers(2**62)}\\n")
+"""
+
+
+def new_study(server, folder, tasks, body=METRICS):
+    itcq = Itcq(tempfile.mkdtemp(dir=folder), server.new_database())
+    itcq.study(body, cells="grid(n=range(10))", repeats=tasks // 10)
+    itcq("init", "toy.py")
+    return itcq
+
+
+def real_workers(server, folder, processes, tasks):
+    """Whole `itcq work` processes, on 10 ms tasks that note each time they are executed."""
+    gate = "while not Path('go').exists(): time.sleep(0.5)"
+    with closing(new_study(server, folder, tasks, gate + NOTE + METRICS)) as itcq, Database(itcq.db) as db:
+        workers = [itcq.start("work") for _ in range(processes)]
+        ready = "SELECT count(*) FROM itcq_environment"
+        wait_for(lambda: time.sleep(1) or db.read(lambda tx: tx.value(ready)) == processes, 900)
+        itcq.write("go", "")
+        started, cpu = time.perf_counter(), server.cpu_seconds()
+        wait_for(
+            lambda: time.sleep(0.2) or db.read(lambda tx: tx.value("SELECT done FROM progress")) == tasks, 900
+        )
+        seconds, cpu = time.perf_counter() - started, server.cpu_seconds() - cpu
+        assert all(worker.wait() == 0 for worker in workers)
+        executed = (itcq.folder / "executed").read_text().splitlines()
+        took_part = itcq.value("SELECT count(DISTINCT worker) FROM tasks")
+    print(
+        f"{took_part} processes ran {tasks:,} tasks of 10 ms at {tasks / seconds:,.0f} a second, "
+        f"with {cpu:.0f} s of the server's CPU; {len(executed) - len(set(executed))} were executed twice.\n"
+    )
+
+
+class Feeder:
+    """A worker's transactions, without its tasks."""
+
+    def __init__(self, db):
+        self.db, self.jobs = db, []
+        self.id = db.write(lambda tx: join(tx, "0" * 32, "benchmark", "none"))
+
+    def exchange(self, most):
+        """Store the last claim and make the next. Returns the seconds that took."""
+        results = [(None, None, None, dict.fromkeys("abcdef", 0.1))]
+        outcomes = [
+            Outcome(job.id, job.attempt, None, results, None, 0.0, 0.0, 0.0, 0.0) for job in self.jobs
+        ]
+        started = time.perf_counter()
+        self.jobs = exchange(
+            self.db, self.id, outcomes, wish=Wish(most, 1, lambda _: 0) if most else None
+        ).jobs
+        return time.perf_counter() - started
+
+
+def capacity(server, folder):
+    """A worker makes a transaction for each 0.2 s of short tasks, and one a second during a long task."""
+    with Database(new_study(server, folder, 100_000).db) as db:
+        feeder = Feeder(db)
+        rates = {}
+        for most in (20, 1, 0):
+            feeder.exchange(most)
+            rates[most] = 1 / statistics.fmean(feeder.exchange(most) for _ in range(1000))
+    fed = {"10 ms": rates[20] / 5, "1 s": rates[1], "1 min": 60 / (1 / rates[1] + 59 / rates[0])}
+    needs = ["5 of 20 tasks a second", "1 of 1 task a second", "1 of 1 task and 59 heartbeats a minute"]
+    print(
+        "| A task takes | A worker's transactions | Transactions a second | Workers fed |\n|---|---|---|---|"
+    )
+    for (task, workers), need, rate in zip(fed.items(), needs, rates.values(), strict=True):
+        print(f"| {task} | {need} | {rate:,.0f} | {workers:,.0f} |")
+
+
+def claim_cost(server, folder, tasks):
+    """The median of 200 transactions of 20 tasks, at points along a large study."""
+    print(f"\n| Done, of {tasks:,} | A transaction of 20 tasks |\n|---|---|")
+    with Database(new_study(server, folder, tasks).db) as db:
+        feeder, done = Feeder(db), 0
+        for share in (0, 0.5, 0.99):
+            while done + 1000 <= share * tasks:
+                feeder.exchange(1000)
+                done += 1000
+            seconds = statistics.median(feeder.exchange(20) for _ in range(200))
+            done += 4000
+            print(f"| {share:.0%} | {seconds * 1000:.1f} ms |", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--processes", type=int, default=64, help="of `itcq work`; 0 leaves that part out")
+    parser.add_argument("--tasks", type=int, default=1_000_000, help="in the large study")
+    options = parser.parse_args()
+    print(f"{processor_model()}\n")
+    with tempfile.TemporaryDirectory() as folder, closing(Server()) as server:
+        if options.processes:
+            real_workers(server, folder, options.processes, 1000 * options.processes)
+        capacity(server, folder)
+        claim_cost(server, folder, options.tasks)
+
+
+if __name__ == "__main__":
+    main()
