@@ -4,25 +4,37 @@ Each thread of a Dask worker becomes an itcq worker. Its `LocalRunner` lives in 
 called through the scheduler, so crashes and timeouts are handled there just as they are here.
 """
 
+import asyncio
+import concurrent.futures
 import logging
+import math
+import pickle
 import threading
 import uuid
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Collection, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import distributed
+from distributed.comm import get_address_host_port
 
 import itcq
 from itcq.daemon import remote
+from itcq.daemon.environment import task_environment
 from itcq.daemon.runner import Batch, RunnerLost, Step
 from itcq.errors import ItcqError
 from itcq.store.queue import StudyKey
 from itcq.study.loading import is_file
 from itcq.study.snapshot import Snapshot
 
-_POLL = 0.25  # seconds between checks that a worker is still in the cluster
+_POLL = 0.1  # seconds between looks at a call
+_LAST_CALL = 1.0  # seconds that a call is given once the work has been stopped
+_CONNECT = 10  # seconds
+
+_Client: Any = distributed.Client  # It has no annotations.
 
 log = logging.getLogger("itcq")
 
@@ -30,23 +42,36 @@ log = logging.getLogger("itcq")
 class Cluster:
     """Hires a runner for each thread of each Dask worker, as they come."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, lease: float) -> None:
         where = {"scheduler_file": address} if address.endswith(".json") else {"address": address}
         if "scheduler_file" in where and not Path(address).is_file():
             raise ItcqError(f"There is no Dask scheduler file {address}.")
+        # They log a traceback for each lost connection and abandoned call, which are routine here.
+        for name in ("distributed", "distributed.client", "asyncio", "tornado", "tornado.application"):
+            logging.getLogger(name).handlers = [logging.NullHandler()]
         try:
-            self.client: Any = distributed.Client(**where, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
-        except (OSError, ValueError) as error:
+            if "address" in where:
+                get_address_host_port(address)  # A client with a malformed one hangs as it closes.
+            self.client = _Client(**where, timeout=_CONNECT, set_as_default=False)
+        except (OSError, ValueError, TypeError) as error:
             raise ItcqError(f"No Dask scheduler answers at {address}: {error}") from None
-        self.threads: dict[str, int] = {}
+        self.lease = lease
+        self.threads: dict[str, int] = {}  # by the address of each Dask worker
+        self._census = self.begin(self.client.nthreads(asynchronous=True))
         self._runners: dict[tuple[str, int], DaskRunner] = {}
         self._waiting = False
 
+    def begin(self, call: Coroutine[Any, Any, Any]) -> concurrent.futures.Future[Any]:
+        """Start a call to the scheduler without waiting, since a silent one must not hold up Ctrl-C."""
+        return asyncio.run_coroutine_threadsafe(call, self.client.loop.asyncio_loop)
+
     def __call__(self, stop: threading.Event) -> Iterator["DaskRunner"]:
-        try:
-            self.threads = self.client.nthreads()
-        except Exception as error:
-            raise ItcqError(f"The Dask scheduler is gone ({error}). What was stored is safe.") from None
+        if self.client.status != "running" or (self._census.done() and self._census.exception()):
+            raise ItcqError("The Dask scheduler is gone. What was stored is safe; `itcq work` carries on.")
+        if not self._census.done():
+            return
+        self.threads = self._census.result()
+        self._census = self.begin(self.client.nthreads(asynchronous=True))
         if not self.threads and not self._waiting:
             log.warning("Waiting for workers to join the Dask cluster.")
         self._waiting = not self.threads
@@ -58,65 +83,104 @@ class Cluster:
                     yield runner
 
     def close(self) -> None:
-        self.client.close()
+        with suppress(OSError):
+            self.client.close(timeout=0.25)
 
 
 class DaskRunner:
     def __init__(self, cluster: Cluster, address: str, stop: threading.Event) -> None:
         self._cluster, self._address, self._stop = cluster, address, stop
-        self._key = uuid.uuid4().hex
+        self._tether: Any = None  # the future whose life is the `Remote`'s
+        self._name = ""
         self.lost = False
 
     def machine(self) -> tuple[str, str]:
-        host, processor = self._call("open", itcq.__version__)
+        key = _new_key()
+        start = partial(remote.start, itcq.__version__, key, task_environment()["PYTHONHASHSEED"])
+        self._tether = self._submit(start, key)
+        self._name = self._result(self._tether, math.inf)  # It holds no task yet, so it can wait its turn.
+        host, processor = self._call("machine")
         return host, processor
 
     def step(self, batch: Batch | None, active: Collection[StudyKey]) -> Step:
-        snapshots = batch.snapshots if batch else {}
-        files = {study: _pack(snapshot) for study, snapshot in snapshots.items() if is_file(snapshot.source)}
-        step: Step = self._call("step", batch, active, files)
-        return step
+        with self._unless_stopped():
+            if batch:
+                shipped = {study: self._ship(snapshot) for study, snapshot in batch.snapshots.items()}
+                batch = batch._replace(snapshots=shipped)
+            step: Step = self._call("step", batch, active)
+            return step
+        return Step()
+
+    def _ship(self, snapshot: Snapshot) -> Snapshot:
+        """The snapshot, pointing at files that the Dask worker can read."""
+        if not is_file(snapshot.source) or self._call("sees", snapshot):
+            return snapshot
+        paths = {name: snapshot.folder / name for name in snapshot.code.files}
+        files = {
+            name: (path.read_bytes(), path.stat().st_mode) for name, path in paths.items() if path.is_file()
+        }
+        return replace(snapshot, source=self._call("unpack", Path(snapshot.source).name, files))
 
     def abandon(self) -> None:
-        self._call("abandon")
+        with self._unless_stopped():
+            self._call("abandon")
 
     def signal(self, number: int) -> None:
         """Ctrl-Z here leaves the cluster's tasks running."""
 
     def close(self) -> None:
-        with suppress(RunnerLost):
-            self._call("close")
+        if self._tether:
+            self._tether.release()
+
+    @contextmanager
+    def _unless_stopped(self) -> Iterator[None]:
+        """Calls fail once the work has been stopped, and that is not the Dask worker's death."""
+        try:
+            yield
+        except RunnerLost:
+            if not self._stop.is_set():
+                log.warning("Lost the Dask worker at %s; its tasks are pending again.", self._address)
+                raise
 
     def _call(self, method: str, *arguments: object) -> Any:
-        if self.lost:
+        if self.lost or self._stop.is_set():
             raise RunnerLost
+        call = partial(remote.call, self._name, method, *arguments)
+        return self._result(self._submit(call, _new_key()), self._cluster.lease)
+
+    def _submit(self, call: Callable[[], object], key: str) -> Any:
+        # Pickled here, so that the scheduler needs no itcq, and Dask takes nothing in it for a task.
+        pickled = pickle.dumps(call)
         try:
-            # As a closure, so that Dask does not search the arguments for tasks of its own.
-            key = self._key
-            future = self._cluster.client.submit(
-                lambda: remote.serve(key, method, arguments),
-                key=f"itcq-{uuid.uuid4().hex}",
-                workers=[self._address],
+            return self._cluster.client.submit(
+                lambda: pickle.loads(pickled)(), key=key, workers=[self._address]
             )
-            return self._result(future)
+        except distributed.client.ClosedClientError:
+            raise RunnerLost from None
+
+    def _result(self, future: Any, patience: float) -> Any:
+        try:
+            answer = self._cluster.begin(self._cluster.client.gather(future, asynchronous=True))
+            self._await(answer, patience)
+            return answer.result(0)
         except ModuleNotFoundError as error:
             raise ItcqError(f"The Dask worker at {self._address} needs itcq installed ({error}).") from None
-        except (RunnerLost, distributed.KilledWorker, distributed.CancelledError, OSError):
+        except (RunnerLost, distributed.KilledWorker, distributed.CancelledError, TimeoutError):
             self.lost = True
             raise RunnerLost from None
 
-    def _result(self, future: Any) -> Any:
-        # A task pinned to a worker that has left would wait for ever.
-        stopping = 0.0
-        while self._address in self._cluster.threads and stopping < 1.25:
-            with suppress(TimeoutError):
-                return future.result(_POLL)
-            stopping += _POLL * self._stop.is_set()
-        future.cancel()
-        raise RunnerLost
+    def _await(self, answer: concurrent.futures.Future[Any], patience: float) -> None:
+        # A task pinned to a worker that has left would wait for ever. Patience runs out by counting,
+        # so that time in which this process is suspended does not count.
+        while patience > 0 and self._address in self._cluster.threads:
+            if concurrent.futures.wait([answer], _POLL).done:
+                return
+            patience -= _POLL
+            if self._stop.is_set():
+                self.close()  # The step in hand then returns at once, with what it has finished.
+                patience = min(patience, _LAST_CALL if self._name else 0)
+        answer.cancel()
 
 
-def _pack(snapshot: Snapshot) -> dict[str, bytes]:
-    """The study's files as they are on this machine. The remote child checks their hashes."""
-    paths = {name: snapshot.folder / name for name in snapshot.code.files}
-    return {name: path.read_bytes() for name, path in paths.items() if path.is_file()}
+def _new_key() -> str:
+    return f"itcq-{uuid.uuid4().hex}"
