@@ -1,0 +1,39 @@
+# docker compose up --scale worker=8. See docs/compose.md.
+name: itcq
+
+x-itcq: &itcq
+  build:
+    context: .
+    args:
+      PACKAGES: ${ITCQ_PACKAGES:-}
+  init: true # Reaps the processes of tasks that were killed.
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  volumes:
+    # SQLite needs a named volume: a folder shared with Docker's virtual machine has no safe locks.
+    - data:/data
+    - cache:/cache # CmdStan, and compiled code
+    - ${ITCQ_FOLDER:-./examples}:/study:ro
+
+services:
+  init:
+    <<: *itcq
+    command: init ${ITCQ_STUDIES:-}
+
+  worker:
+    <<: *itcq
+    command: work
+    depends_on:
+      init:
+        condition: service_completed_successfully
+
+  report:
+    <<: *itcq
+    command: report
+    depends_on:
+      worker:
+        condition: service_completed_successfully
+
+volumes:
+  data:
+  cache:
