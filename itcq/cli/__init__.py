@@ -1,5 +1,6 @@
 """The commands: parse, call, print. Each imports what it needs, so that none pays for another."""
 
+import gc
 import logging
 import os
 import sys
@@ -56,6 +57,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     hide_password()
+    gc.set_threshold(100_000)  # Rows come by the thousand, and none of them is garbage.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("itcq")
@@ -66,6 +68,7 @@ def main() -> None:
         try:
             app(prog_name="itcq")
         finally:
+            gc.freeze()  # Spares the exit a last search through every library.
             sys.stdout.flush()
     except BrokenPipeError:
         os._exit(141)

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -34,7 +35,7 @@ class Crew:
         self.active: frozenset[StudyKey] = frozenset()
         self.blocked: dict[StudyKey, str] = {}
         self.hopeless: set[StudyKey] = set()
-        self._studies, self._max_tasks = studies, max_tasks
+        self._studies, self._max_tasks = studies, sys.maxsize if max_tasks is None else max_tasks
         self._lock = threading.Lock()
         self._tallies: dict[StudyKey, Tally] = defaultdict(Tally)
         self._holding: dict[int, int] = {}
@@ -51,14 +52,19 @@ class Crew:
         tally = self._tallies[study]
         return tally.seconds / tally.attempts if tally.attempts else float("inf")
 
-    def hold(self, worker: int, tasks: int) -> int:
-        """Note that a worker has, or is about to claim, that many tasks. Returns how many it may."""
+    def reserve(self, worker: int, tasks: int) -> int:
+        """How many of these tasks a worker, which holds none, may claim."""
         with self._lock:
-            if self._max_tasks is not None:
-                others = sum(self._holding.values()) - self._holding.get(worker, 0)
-                tasks = max(0, min(tasks, self._max_tasks - self._attempts - others))
-            self._holding[worker] = tasks
+            self._holding[worker] = 0
+            self._holding[worker] = tasks = min(tasks, self._room())
             return tasks
+
+    def hold(self, worker: int, tasks: int) -> None:
+        with self._lock:
+            self._holding[worker] = tasks
+
+    def _room(self) -> int:
+        return max(0, self._max_tasks - self._attempts - sum(self._holding.values()))
 
     @property
     def is_busy(self) -> bool:
@@ -68,11 +74,11 @@ class Crew:
     @property
     def has_room(self) -> bool:
         with self._lock:
-            return self._max_tasks is None or self._attempts + sum(self._holding.values()) < self._max_tasks
+            return self._room() > 0
 
     @property
     def is_spent(self) -> bool:
-        return self._max_tasks is not None and self._attempts >= self._max_tasks
+        return self._attempts >= self._max_tasks
 
     def learn(self, study: StudyKey, outcomes: list[Outcome]) -> None:
         """Count attempts, and stop a study whose first tasks all fail the same way."""

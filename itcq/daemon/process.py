@@ -15,6 +15,7 @@ from itcq.daemon import tree, wire
 from itcq.daemon.environment import task_environment
 from itcq.study.values import storable
 
+_QUIET = 16_000  # bytes: a quarter of a pipe
 _TAIL = 4_000  # bytes of output kept to explain a crash
 
 # Waits on a pipe that closes when the supervisor dies, however it dies. The child cannot watch for
@@ -57,6 +58,7 @@ class ChildProcess:
         self._selector.register(replies, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
         self._tail = b""
+        self.is_quiet = True  # whether the last look found the pipes far from full
 
     def send(self, *message: object) -> None:
         self._tail = b""
@@ -67,14 +69,17 @@ class ChildProcess:
         """The messages that have come, after waiting up to `timeout` for any. The last may be 'died'."""
         # Asked first, so that all it wrote before dying is read. Its own children may keep the pipe open.
         dead = self.has_ended
-        messages = []
+        messages, size = [], 0
         for key, _ in self._selector.select(0 if dead else timeout):
             if key.fd == self._inbox.pipe:
                 messages = self._inbox.read()
+                size += self._inbox.last_read
             elif chunk := os.read(self._output, 1 << 16):
                 self._tail = (self._tail + chunk)[-_TAIL:]
+                size += len(chunk)
             else:
                 self._selector.unregister(self._output)
+        self.is_quiet = size < _QUIET
         if dead:
             return [*messages, ("died", self._cause())]
         if self._inbox.closed:

@@ -15,7 +15,10 @@ def replay(task: StoredTask, *, debug: bool) -> list[Result]:
     """The task's results now. With `debug`, the debugger opens where it raises, or else as it starts."""
     with task.study.opened() as study:
         executor = Executor(study, pilot=task.study.snapshot.pilot)
-        executor.prepare()
+        try:
+            executor.prepare()
+        except Exception as error:
+            raise Blocked(f"{study.name} could not prepare: {Failure.of(error)}") from error
         raised_before = any(row["error"] for row in task.rows)
         if debug:
             on_failure.append(_debug)

@@ -1,5 +1,6 @@
 """Running batches in child processes, a process a study, and turning what befalls those into outcomes."""
 
+import signal
 import socket
 import time
 from collections import Counter
@@ -19,6 +20,7 @@ from itcq.study.snapshot import Snapshot
 
 HEARTBEAT = 1.0  # seconds: the longest step
 _TICK = 0.1  # seconds between looks at a running task
+_UNREAD = 50  # results that may wait in the pipe
 _GAP = 0.5  # seconds; any more between two looks is taken for suspension
 
 
@@ -84,6 +86,7 @@ class LocalRunner:
         self._jobs: list[Job] = []  # the next one last
         self._busy: StudyKey | None = None  # whose child has been sent jobs, and has not said 'end'
         self._deadline = self._looked_at = self._elapsed = 0.0
+        self._signalled_at = self._suspended = 0.0
 
     def machine(self) -> tuple[str, str]:
         return socket.gethostname(), processor_model()
@@ -95,6 +98,7 @@ class LocalRunner:
             first = {job.study: job.id for job in reversed(batch.jobs)}
             self._jobs = sorted(batch.jobs, key=lambda job: first[job.study])[::-1]
             self._deadline = time.monotonic() + batch.seconds
+            self._suspended = 0.0
             until = min(until, self._deadline)
         for study in self._children.keys() - {*active, self._busy, *(job.study for job in self._jobs)}:
             self._children.pop(study).process.close(grace=0.3)
@@ -123,8 +127,10 @@ class LocalRunner:
                 self._handle(step, study, kind, content)
         if self._busy and self._jobs:
             self._enforce_limits(step, child)
-        if len(messages) < 100 < len(self._jobs):
-            time.sleep(0.002)  # Waking for each of many tiny tasks would cost more than they do.
+        if messages and step.outcomes and self._busy and child.process.is_quiet:
+            # Waking for each of many short tasks would cost about as much as they do.
+            ahead = min((len(self._jobs) - 1) / 2, _UNREAD) * step.outcomes[-1].wall_seconds
+            time.sleep(max(0, min(ahead, _TICK / 2)))
 
     def _start(self, study: StudyKey) -> None:
         child = self._children.get(study)
@@ -145,7 +151,11 @@ class LocalRunner:
                 self._fail(step, "memory", _over_memory(child))
             case "result":
                 job = self._jobs.pop()
-                step.outcomes.append(Outcome._make((job.id, job.attempt, *content, step.load)))
+                outcome = Outcome._make((job.id, job.attempt, *content, step.load))
+                if 0 < self._suspended < outcome.wall_seconds:  # or its cell would seem slow ever after
+                    outcome = outcome._replace(wall_seconds=outcome.wall_seconds - self._suspended)
+                    self._suspended = 0.0
+                step.outcomes.append(outcome)
                 self._looked_at, self._elapsed = time.monotonic(), 0.0
                 if content[0] == "crash":  # of a process such as R, which a new child prepares again, untimed
                     self._discard(study, with_jobs=True)
@@ -209,8 +219,11 @@ class LocalRunner:
         self._jobs.clear()
 
     def signal(self, number: int) -> None:
+        if number == signal.SIGCONT:
+            self._suspended += time.monotonic() - self._signalled_at
         for child in list(self._children.values()):
             tree.signal_group(child.process.pid, number)
+        self._signalled_at = time.monotonic()
 
     def close(self) -> None:
         self.abandon()

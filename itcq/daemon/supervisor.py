@@ -49,6 +49,7 @@ class Supervisor:
         self._crew = Crew(db, bounds.studies, bounds.max_tasks)
         self._threads: dict[Worker, threading.Thread] = {}
         self._errors: list[BaseException] = []
+        self._lacks_work = False
 
     def run(self) -> Ending:
         """Work until nothing is pending or running, a bound is reached, or a signal comes."""
@@ -80,7 +81,7 @@ class Supervisor:
             presence.renew()
             self._threads = {worker: thread for worker, thread in self._threads.items() if thread.is_alive()}
             clock = max((worker.clock for worker in self._threads), default=0)
-            lookout.look(clock, idle=any(worker.idle for worker in self._threads))
+            lookout.look(clock, idle=self._lacks_work and any(worker.idle for worker in self._threads))
             if self._is_over():
                 return
             if bounds.wait and time.monotonic() - retried > _RETRY_BLOCKED:
@@ -98,7 +99,9 @@ class Supervisor:
         crew = self._crew
         left = {study: pending for study, pending in self._db.read(unfinished).items() if crew.wants(study)}
         crew.active = frozenset(left.keys() - crew.blocked.copy().keys())
-        if any(left[study] for study in crew.active) and crew.has_room:
+        has_room, pending = crew.has_room, any(left[study] for study in crew.active)
+        self._lacks_work = has_room and not pending
+        if has_room and pending:
             crew.work_waits.set()
         return not crew.is_busy and (crew.is_spent or not (crew.active or self._bounds.wait))
 

@@ -19,12 +19,13 @@ class Inbox:
     def __init__(self, pipe: int) -> None:
         self.pipe = pipe
         self.closed = False
+        self.last_read = 0  # bytes
         self._buffer = bytearray()
 
     def read(self) -> list[Any]:
         """The messages that one read completes."""
         chunk = os.read(self.pipe, _READ)
-        self.closed = not chunk
+        self.closed, self.last_read = not chunk, len(chunk)
         buffer = self._buffer
         buffer += chunk
         messages, start = [], 0

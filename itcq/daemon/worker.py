@@ -49,7 +49,8 @@ class Worker:
         crew = self._crew
         while not crew.stop.is_set():
             batch = self._exchange(self._step)
-            self.idle = not crew.hold(self.id, len(self._jobs))
+            crew.hold(self.id, len(self._jobs))
+            self.idle = not self._jobs
             if self.idle:
                 crew.work_waits.clear()
                 crew.someone_idles.set()
@@ -62,7 +63,7 @@ class Worker:
     def _exchange(self, step: Step) -> Batch | None:
         """Store a step. Returns a new batch, if the last one is over and there is work."""
         seconds = min(max(_CLAIM, self._waited / _WAIT_SHARE), _LONGEST_CLAIM)
-        most = 0 if step.held else self._crew.hold(self.id, self._most)
+        most = 0 if step.held else self._crew.reserve(self.id, self._most)
         started, working = time.monotonic(), time.thread_time()
         wish = Wish(most, seconds, self._crew.cost) if most else None
         reply = exchange(self._db, self.id, step.outcomes, step.held, wish, step.load)

@@ -59,10 +59,14 @@ class Check:
 
     @property
     def _conditions(self) -> list[tuple[str, float]]:
-        if self.beyond_mcse is None:
-            return self._limits
-        margin = self.beyond_mcse * self.value.mcse
-        return [*self._limits, (self._direction, margin if self._direction == ">" else -margin)]
+        """The limits, with the first replaced by the one in MCSEs if that is the stricter."""
+        first, *others = self._limits
+        if self.beyond_mcse is not None:
+            side = 1 if self._direction == ">" else -1
+            margin = self.beyond_mcse * self.value.mcse
+            if not margin < side * first[1]:  # An unknown MCSE cannot pass.
+                first = (self._direction, side * margin)
+        return [first, *others]
 
     @property
     def thresholds(self) -> list[float]:
@@ -88,7 +92,8 @@ class Check:
     @property
     def near(self) -> bool:
         """Whether the estimate is within 2 MCSE of a threshold. It never changes an outcome."""
-        return any(abs(self.value.estimate - limit) <= NEAR * self.value.mcse for limit in self.thresholds)
+        estimate, mcse, _ = self.value
+        return bool(mcse > 0) and any(abs(estimate - limit) <= NEAR * mcse for _, limit in self._conditions)
 
     def covers(self, cell: Mapping[str, Any]) -> bool:
         """Whether `where` includes this cell."""

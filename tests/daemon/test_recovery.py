@@ -124,6 +124,7 @@ def test_suspension_does_not_count_towards_a_timeout(itcq):
     (itcq.folder / "hold").unlink()
     assert worker.wait() == 0
     assert itcq.value("SELECT count(*) FROM failures") == 0
+    assert itcq.value("SELECT wall_seconds FROM tasks") < 4
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -19,6 +19,8 @@ from itcq.stats import Estimate
         (0.995, {"at_least": 0.93, "at_most": 0.97}, "0.93 to 0.97", False, False),
         (0.015, {"at_least": 0.01, "beyond_mcse": 2}, ">= 0.01 and > 2 MCSE", False, True),
         (-0.05, {"at_most": 0, "beyond_mcse": 2}, "<= 0 and < -2 MCSE", True, False),
+        (0.035, {"at_least": 0.01, "beyond_mcse": 2}, ">= 0.01 and > 2 MCSE", True, True),
+        (0.021, {"at_least": 0.05, "beyond_mcse": 2}, ">= 0.05 and > 2 MCSE", False, False),
         (math.nan, {"at_most": 1}, "<= 1", False, False),
         (math.inf, {"above": 64}, "> 64", True, False),
     ],
