@@ -23,6 +23,7 @@ FACTORIZATION_GAP = 0.2
 LINEAR_SLOPE = 0.85
 LARGEST_ROWS = (128, 512)
 SAME_COST = (0.8, 1.25)
+POOR_RHAT = 1.05  # Not registered: it raises a caveat, and changes no outcome.
 
 SWITCH_POINT_WARNING = "The switch points rest on a linear cost model, which the positive control rejected."
 
@@ -34,7 +35,7 @@ def decide(results: pd.DataFrame, subject: str) -> list[Finding]:
     rows = finished(results)
     primary = [(configuration, elasticities(rows, configuration)) for configuration in design.PRIMARY]
     findings = [
-        replace(verdict(primary, subject), caveats=processor_caveats(rows)),
+        replace(verdict(primary, subject), caveats=[*processor_caveats(rows), *mixing_caveats(rows)]),
         falsifier(primary),
         factorization(primary),
         positive_control(rows),
@@ -78,6 +79,16 @@ def processor_caveats(rows: pd.DataFrame) -> list[str]:
     models = "; ".join(f"{count} on {model}" for model, count in tasks.items())
     return [
         f"Timings from different processors are not comparable, and these tasks ran on several: {models}."
+    ]
+
+
+def mixing_caveats(rows: pd.DataFrame) -> list[str]:
+    """A warning if a fit behind the verdict mixed poorly. It is kept, and can dominate e_G."""
+    rhat = select(rows, {"experiment": "E2", "outcome": "binomial"})["rhat"]
+    if not (poor := (rhat > POOR_RHAT).sum()):
+        return []
+    return [
+        f"R-hat exceeds {POOR_RHAT} in {poor} of the {len(rhat)} fits behind e_G, so their G is unreliable."
     ]
 
 

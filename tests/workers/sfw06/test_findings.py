@@ -183,6 +183,14 @@ def test_the_verdict_has_a_caveat_when_tasks_ran_on_different_processors():
     assert "424 on A; 10 on Apple M2" in caveat
 
 
+def test_a_fit_that_mixed_poorly_is_kept_and_named_beside_the_verdict():
+    frame = results()
+    frame.loc[frame.rhat.first_valid_index(), "rhat"] = 1.09
+    primary = findings(frame)["primary"]
+    assert (primary.outcome, primary.checks[0].value.n) == ("rows_bind", 34)
+    assert "in 1 of the 18 fits" in primary.caveats[0]
+
+
 def test_each_check_names_exactly_the_cells_that_it_used():
     for finding in study.decide(results(noise=0.05)):
         for check in finding.checks:
