@@ -16,12 +16,12 @@ from typing import Any
 import cmdstanpy
 import numpy as np
 import pandas as pd
+
+from itcq import processor_model
 from itcq.workers import sfw06
 from itcq.workers.sfw06 import design, measure, multinma
 from itcq.workers.sfw06.data import simulate_network
 from itcq.workers.sfw06.model import stan_data
-
-from itcq import processor_model
 
 RECORDED = Path(__file__).parents[2] / "tests" / "data" / "mlnmr"
 FACTORS = ["outcome", "effects", "regression", "S", "p", "Q"]

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from itcq import processor_model
 from itcq.workers.sfw06 import measure, study
 from itcq.workers.sfw06.data import simulate_network
 from itcq.workers.sfw06.model import stan_data
-
-from itcq import processor_model
 
 CELL = {"outcome": "binomial", "effects": "fixed", "Q": 32, "S": 16, "p": 2, "regression": True}
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from itcq.workers.sfw06 import design, estimates, study
 from matplotlib.figure import Figure
 from scipy import stats
 
 from itcq import plots
+from itcq.workers.sfw06 import design, estimates, study
 
 FINDINGS = [
     *("primary", "falsifier", "factorization", "positive_control"),

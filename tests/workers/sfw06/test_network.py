@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import integrate, optimize, special, stats
+
 from itcq.workers.sfw06 import design, study
 from itcq.workers.sfw06.data import simulate_arm, simulate_network, summarise
-from scipy import integrate, optimize, special, stats
 
 # The protocol's effect and interaction for each treatment.
 TREATMENTS = [("P", 0.0, 0.0), ("A", -0.3, 0.2), ("B", -0.5, 0.3)]

@@ -7,6 +7,7 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
+
 from itcq.workers.sfw06 import measure, model
 from itcq.workers.sfw06.data import AggregateArm, IndividualArm, Network, simulate_network
 from itcq.workers.sfw06.toolchain import PROGRAM, STANC_FLAGS, installation

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+
 from itcq.workers.sfw06 import toolchain
 
 ASK = """
