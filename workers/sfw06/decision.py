@@ -53,10 +53,12 @@ def verdict(primary: Primary, subject: str) -> Finding:
         name, where = configuration["effects"], cells_of(["E1", "E2"], configuration)
         label = f"e_C, {name} effects"
         bind.append(
-            Check(f"e_C_{name}", slopes.e_C, at_least=ROWS_BIND, where=where, label=f"{label}: rows bind")
+            Check(f"e_C_{name}", slopes.e_C, at_least=ROWS_BIND, where=where, label=f"{label} (claim)")
         )
         refute.append(
-            Check(f"e_C_{name}_refutes", slopes.e_C, at_most=REFUTED, where=where, label=f"{label}: refuted")
+            Check(
+                f"e_C_{name}_refutes", slopes.e_C, at_most=REFUTED, where=where, label=f"{label} (refutation)"
+            )
         )
     if all(check.passed for check in bind):
         outcome, meaning = "rows_bind", "integration rows bind the cost of an effective draw"

@@ -38,7 +38,7 @@ def make_figures(results: pd.DataFrame) -> list[Figure]:
         caption = (
             "CPU a gradient against the number of integration points, on log scales. Points are timings and "
             "curves are the fitted a + cQ. Left of the switch point Q*, integration is under half of the "
-            "cost; a Q* beyond the axis is only written. "
+            "cost; a Q* beyond the axis is only written. Each outcome has a vertical scale of its own. "
             f"{SWITCH_POINT_WARNING * linear_cost_rejected(rows)}"
         )
         figures.append(Figure("scaling_map", partial(_draw_scaling_map, rows, timed), caption.strip()))
