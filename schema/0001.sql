@@ -15,7 +15,7 @@ CREATE TABLE itcq_study (
     pilot INTEGER NOT NULL,
     source TEXT NOT NULL,  -- a built-in name, or a path relative to the database
     version_id INTEGER NOT NULL,
-    last_task_id INTEGER NOT NULL DEFAULT 0,
+    last_task_id INTEGER NOT NULL DEFAULT 0,  -- so that no id of a withdrawn task is given again
     blocked TEXT,  -- why the last worker that tried could not run it
     findings TEXT  -- JSON, from the last report that had the code
 );
@@ -130,6 +130,7 @@ CREATE TABLE itcq_column (
     number INTEGER NOT NULL,
     name TEXT NOT NULL,
     kind TEXT NOT NULL,  -- bool, int, float, str or NoneType
+    retired INTEGER NOT NULL,  -- whether only superseded results use it
     PRIMARY KEY (study_id, role, number)
 );
 

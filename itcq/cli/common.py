@@ -51,11 +51,11 @@ def study_names(db: Database, given: Sequence[str] | None) -> list[str]:
 
 def output_path(db: Database, path: Path) -> Path:
     """`path` made absolute, unless writing there would destroy the database or a study."""
-    from itcq.store.studies import sources
+    from itcq.store.studies import study_files
 
     target = path.expanduser().resolve()
     database = db.backend.folder and str(db.backend.locks).removesuffix("-locks")
-    precious = [*(f"{database}{suffix}" for suffix in ("", "-wal", "-shm")), *db.read(sources).values()]
+    precious = [*(f"{database}{suffix}" for suffix in ("", "-wal", "-shm")), *db.read(study_files)]
     if str(target) in precious:
         raise ItcqError(f"{path} is the database or a study's file. Write to another path.")
     if not target.parent.is_dir():

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import resource
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -42,3 +43,10 @@ def usable_cores() -> int:
     quota, period = limit.read_text().split() if limit.exists() else ("max", "")
     cores = len(os.sched_getaffinity(0))
     return cores if quota == "max" else min(cores, math.ceil(int(quota) / int(period)))
+
+
+def allow_open_files() -> None:
+    """Each child takes four pipes, and macOS allows a process only 256 files unless it asks."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 10_240 if hard == resource.RLIM_INFINITY else hard
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(wanted, 65_536)), hard))

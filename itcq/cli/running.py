@@ -12,7 +12,7 @@ import typer
 
 from itcq.cli import data
 from itcq.cli.common import DEFAULT_DB, Db, log, opened, study_names
-from itcq.cli.process import restart, usable_cores
+from itcq.cli.process import allow_open_files, restart, usable_cores
 from itcq.cli.studies import PilotFlag, Sources, initialise
 from itcq.cli.wording import count, summary
 from itcq.errors import ItcqError
@@ -100,6 +100,7 @@ def _work(db: "Database", hire: "Hiring", bounds: "Bounds") -> int:
     from itcq.daemon.supervisor import Supervisor
     from itcq.store.status import read_status
 
+    allow_open_files()
     refresh(db, bounds.studies)
     with showing_progress(db, bounds.studies) as tick:
         ending = Supervisor(db, hire, bounds, tick).run()

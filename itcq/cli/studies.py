@@ -82,8 +82,8 @@ def amend(
 ) -> None:
     """Record a change to a study's design or code.
 
-    New cells and reps are queued. All results are kept; those that --rerun supersedes move to the
-    view superseded_STUDY.
+    New cells and reps are queued. All results are kept; those of removed cells and reps, and with
+    --rerun all, move to the view superseded_STUDY.
 
     \b
     Example:
@@ -107,6 +107,8 @@ def amend(
     for line in done.changes:
         log.info("  %s", line)
     log.info("%s: amended, with %s newly queued.", name, count(done.queued, "task"))
+    if done.superseded:
+        log.info("%s of results moved to the view superseded_STUDY.", count(done.superseded, "row"))
     if done.rules_changed:
         log.info("The decision rules changed. Reports will say so.")
 

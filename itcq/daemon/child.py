@@ -18,7 +18,7 @@ from functools import partial
 from typing import Any
 
 from itcq.daemon import tree, wire
-from itcq.daemon.execution import Executor
+from itcq.daemon.execution import Executor, failed
 from itcq.daemon.usage import CpuMeter
 from itcq.errors import Blocked, Crashed, ItcqError
 from itcq.study.rows import Failure, Result
@@ -72,16 +72,13 @@ class Child:
         except Blocked:
             raise
         except BaseException as error:
-            failure = Failure.of(error)
-            return "crash" if isinstance(error, Crashed) else "error", [
-                (None, str(failure), failure.traceback, {})
-            ]
+            return "crash" if isinstance(error, Crashed) else "error", failed(error)
         if limit and _peak_memory() > max(limit, peak_before):  # Too brief for the supervisor to see.
             return "memory", []
         return "error" if all(result[1] for result in results) else None, results
 
     def _check_files(self) -> None:
-        """A task may import a module or read a file at any time, so none counts if those changed meanwhile."""
+        """A task may import a module or read a file at any time, so none counts if those changed."""
         try:
             stamps = [(stat.st_ctime_ns, stat.st_size) for stat in map(os.stat, self._paths)]
         except OSError:

@@ -32,7 +32,7 @@ class Crew:
         self.stop = threading.Event()
         self.work_waits = threading.Event()  # for idle workers
         self.someone_idles = threading.Event()  # for the supervisor
-        self.active: frozenset[StudyKey] = frozenset()
+        self.active: frozenset[StudyKey] = frozenset()  # the studies to claim from
         self.blocked: dict[StudyKey, str] = {}
         self.hopeless: set[StudyKey] = set()
         self._studies, self._max_tasks = studies, sys.maxsize if max_tasks is None else max_tasks
@@ -47,7 +47,7 @@ class Crew:
 
     def cost(self, study: StudyKey) -> float | None:
         """The usual seconds a task, or None if the study is not to be run."""
-        if study in self.blocked or not self.wants(study):
+        if study in self.blocked or study not in self.active:
             return None
         tally = self._tallies[study]
         return tally.seconds / tally.attempts if tally.attempts else float("inf")
@@ -98,7 +98,8 @@ class Crew:
             self.block(
                 study,
                 f"Stopped early: its first {tally.attempts} attempts all failed with\n  {outcomes[0].error}\n"
-                f"`itcq replay {outcomes[0].task_id}` shows the traceback.",
+                f"`itcq replay {outcomes[0].task_id}` shows the traceback. "
+                "Edit the study, or mend the machine and run `itcq retry`.",
             )
 
     def block(self, study: StudyKey, reason: str) -> None:

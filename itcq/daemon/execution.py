@@ -1,11 +1,10 @@
 """Running one task, the same way for a worker and for `itcq replay`."""
 
-import json
 from collections.abc import Mapping
-from types import MappingProxyType
 
-from itcq.study.rows import Result, as_result, clean_rows
-from itcq.study.seeds import task_rng
+from itcq.study.importing import own_modules
+from itcq.study.rows import Failure, Result, as_result, clean_rows
+from itcq.study.seeds import adopt, seed_loading, task_rng
 from itcq.study.study import Study
 
 
@@ -17,14 +16,19 @@ class Executor:
     def prepare(self) -> dict[str, str]:
         """Run the study's `prepare`, then that of its `run` if it has one. Returns the versions they name."""
         versions: dict[str, str] = {}
+        seed_loading()
         for prepare in (self._study.prepare, getattr(self._study.run, "prepare", None)):
             if prepare and isinstance(named := prepare(), Mapping):
                 versions |= {str(name): str(version) for name, version in named.items()}
+        adopt(value for module in own_modules().values() for value in vars(module).values())
         return versions
 
     def run(self, key: str, rep: int) -> list[Result]:
         design = self._design
-        # A cell that an amendment removed can still be retried or replayed.
-        cell = design.cells[key] if key in design.cells else json.loads(key)
-        returned = self._study.run(MappingProxyType(cell), task_rng(design.seed, key, rep, pilot=self._pilot))
+        returned = self._study.run(design.cells[key], task_rng(design.seed, key, rep, pilot=self._pilot))
         return [as_result(row) for row in clean_rows(returned, design.factors)]
+
+
+def failed(error: BaseException) -> list[Result]:
+    """The results of a task that raised."""
+    return [as_result({"error": Failure.of(error)})]

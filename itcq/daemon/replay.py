@@ -4,7 +4,7 @@ import pdb
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from itcq.daemon.execution import Executor
+from itcq.daemon.execution import Executor, failed
 from itcq.errors import Blocked
 from itcq.store.results import StoredTask
 from itcq.study.compare import on_failure
@@ -32,8 +32,7 @@ def replay(task: StoredTask, *, debug: bool) -> list[Result]:
         except (Exception, SystemExit) as error:
             if debug:
                 _debug(error)
-            failure = Failure.of(error)
-            return [(None, str(failure), failure.traceback, {})]
+            return failed(error)
 
 
 def _debug(error: BaseException) -> None:

@@ -18,6 +18,7 @@ from itcq.store.presence import Presence
 from itcq.store.queue import unfinished
 
 _TICK = 0.2  # seconds
+_STUDIES = 4  # run at a time, since each worker keeps a process for each
 _RETRY_BLOCKED = 60.0  # seconds, under `wait`
 
 # Called on every tick, with the event that stops the workers. Gives the runners that are new.
@@ -98,8 +99,10 @@ class Supervisor:
         """Look at what is left, and wake idle workers if some of it is pending."""
         crew = self._crew
         left = {study: pending for study, pending in self._db.read(unfinished).items() if crew.wants(study)}
-        crew.active = frozenset(left.keys() - crew.blocked.copy().keys())
-        has_room, pending = crew.has_room, any(left[study] for study in crew.active)
+        runnable = [study for study in left if study not in crew.blocked]
+        # The oldest first, and before those that have only running tasks.
+        crew.active = frozenset(sorted(runnable, key=lambda study: not left[study])[:_STUDIES])
+        has_room, pending = crew.has_room, any(left[study] for study in runnable)
         self._lacks_work = has_room and not pending
         if has_room and pending:
             crew.work_waits.set()

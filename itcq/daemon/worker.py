@@ -30,7 +30,7 @@ class Worker:
         self._waited = 0.0
 
     def run(self) -> None:
-        """Work until the crew stops or the runner is lost, then save what is finished and hand back the rest."""
+        """Work until the crew stops or the runner is lost. Then save, and hand back the rest."""
         try:
             host, processor = self.runner.machine()
             self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, processor))

@@ -42,7 +42,8 @@ def _copy_rows(source: Transaction, tx: Transaction) -> None:
     for study in studies:
         wide.create_tables(tx, study)
         for role in ("factors", "metrics"):
-            wide.Wide(study, role, {}).add_columns(tx, wide.Wide.load(source, study, role).numbers)
+            fields = wide.Wide.load(source, study, role).with_retired().numbers
+            wide.Wide(study, role, {}, {}).add_columns(tx, fields)
     tx.run("DELETE FROM itcq_meta")
     for table in inspect(tx.connection).get_table_names():
         columns, rows = source.stream(f"SELECT * FROM {table}")

@@ -20,7 +20,8 @@ from itcq.study.values import storable
 
 class Amended(NamedTuple):
     changes: list[str]
-    queued: int
+    queued: int  # tasks
+    superseded: int  # rows
     rules_changed: bool
 
 
@@ -55,7 +56,7 @@ def register(tx: Transaction, snapshots: Iterable[Snapshot]) -> dict[str, str]:
 def amend(tx: Transaction, name: str, snapshot: Snapshot, reason: str, *, rerun: bool) -> Amended:
     """Record a new version of a study, and queue what it adds.
 
-    Tasks that ended stay, even outside the new design. With `rerun`, their results are superseded.
+    Results outside the new design are superseded, and with `rerun` all are.
     """
     old = registration(tx, name)
     if snapshot.name != name:
@@ -70,18 +71,16 @@ def amend(tx: Transaction, name: str, snapshot: Snapshot, reason: str, *, rerun:
     rules_changed = decision_rules(snapshot.code) != decision_rules(old.snapshot.code)
     version = _add_version(tx, old.id, snapshot, storable(reason), rerun, rules_changed, "\n".join(changes))
     _point_at(tx, old.id, snapshot)
-    before = _pending(tx, old.id)
     # Tasks in hand are running the old code, so their claims end here.
     ended = "<> 'pending'" if rerun else "= 'running'"
-    tx.run(f"UPDATE itcq_task SET {REQUEUED} WHERE study_id = :id AND state {ended}", id=old.id)
+    requeued = f"UPDATE itcq_task SET {REQUEUED}, crashes = 0 WHERE study_id = :id AND state {ended}"
+    tx.run(requeued, id=old.id)
     if rerun:
-        tx.run(
-            f"UPDATE itcq_metrics_{old.id} SET superseded_by = :new WHERE superseded_by IS NULL", new=version
-        )
-        tx.run("UPDATE itcq_task SET crashes = 0 WHERE study_id = :id AND crashes > 0", id=old.id)
-    _withdraw(tx, old.id, snapshot)
-    seed(tx, {old.id: snapshot.design})
-    return Amended(changes, max(0, _pending(tx, old.id) - before), rules_changed)
+        wide.Wide.load(tx, old.id, "metrics").keep_only(tx, [])
+    wide.Wide.load(tx, old.id, "factors").keep_only(tx, snapshot.design.factors)
+    superseded = _withdraw(tx, old.id, snapshot, version, rerun)
+    added = seed(tx, {old.id: snapshot.design})
+    return Amended(changes, snapshot.design.tasks if rerun else added, superseded, rules_changed)
 
 
 def retry(tx: Transaction, name: str) -> int:
@@ -180,22 +179,21 @@ def _point_at(tx: Transaction, study: int, snapshot: Snapshot) -> None:
     )
 
 
-def _pending(tx: Transaction, study: int) -> int:
-    return int(tx.value("SELECT sum(tasks - done - failed) FROM itcq_cell WHERE study_id = :id", id=study))
-
-
-def _withdraw(tx: Transaction, study: int, snapshot: Snapshot) -> None:
-    """Delete the pending tasks that the design no longer has."""
+def _withdraw(tx: Transaction, study: int, snapshot: Snapshot, version: int, rerun: bool) -> int:
+    """Delete the tasks that the design no longer has, and supersede results. Returns how many rows."""
     cells = tx.run("SELECT id, cell FROM itcq_cell WHERE study_id = :id", id=study).all()
     # `tasks` holds each cell's new number of reps until the recount.
     repeats = [(snapshot.design.repeats.get(key, 0), number) for number, key in cells]
     tx.many("UPDATE itcq_cell SET tasks = ? WHERE id = ?", repeats)
-    tx.run(
-        """DELETE FROM itcq_task WHERE study_id = :id AND state = 'pending'
-           AND rep > (SELECT tasks FROM itcq_cell WHERE itcq_cell.id = cell_id)""",
-        id=study,
-    )
+    outside = "rep > (SELECT tasks FROM itcq_cell WHERE itcq_cell.id = cell_id)"
+    tx.run(f"DELETE FROM itcq_task WHERE study_id = :id AND {outside}", id=study)
+    superseded = tx.run(
+        f"""UPDATE itcq_metrics_{study} SET superseded_by = :version
+            WHERE superseded_by IS NULL AND {"TRUE" if rerun else outside}""",
+        version=version,
+    ).rowcount
     _recount(tx, study)
+    return superseded
 
 
 def _recount(tx: Transaction, study: int) -> None:

@@ -67,6 +67,12 @@ def sources(tx: Transaction) -> dict[str, str]:
     return {name: _absolute(tx, source) for name, source in rows}
 
 
+def study_files(tx: Transaction) -> list[str]:
+    """The absolute path of each file of each user's study."""
+    rows = tx.run("SELECT source, f.name FROM itcq_study JOIN itcq_file f USING (version_id)")
+    return [normpath(f"{_absolute(tx, source)}/../{name}") for source, name in rows if is_file(source)]
+
+
 def _absolute(tx: Transaction, source: str) -> str:
     return normpath(tx.backend.folder / source) if tx.backend.folder and is_file(source) else source
 

@@ -4,8 +4,8 @@ A name has one physical column for each kind of value seen under it, so no value
 a metric that is first a 64-bit integer and later a fraction keeps both exactly.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from itcq import limits
@@ -35,15 +35,33 @@ class Wide:
     study_id: int
     role: Role
     numbers: dict[Field, int]
+    retired: dict[Field, int]  # used only by superseded results
 
     @classmethod
     def load(cls, tx: Transaction, study_id: int, role: Role) -> Self:
         found = tx.run(
-            "SELECT name, kind, number FROM itcq_column WHERE study_id = :id AND role = :role ORDER BY number",
+            """SELECT name, kind, number, retired FROM itcq_column
+               WHERE study_id = :id AND role = :role ORDER BY number""",
             id=study_id,
             role=role,
         )
-        return cls(study_id, role, {(name, kind): number for name, kind, number in found})
+        wide = cls(study_id, role, {}, {})
+        for name, kind, number, retired in found:
+            (wide.retired if retired else wide.numbers)[name, kind] = number
+        return wide
+
+    def with_retired(self) -> Self:
+        return replace(self, numbers=self.numbers | self.retired, retired={})
+
+    def keep_only(self, tx: Transaction, names: Collection[str]) -> None:
+        """Retire every other name, which frees it for another spelling or role."""
+        tx.many(
+            "UPDATE itcq_column SET retired = ? WHERE study_id = ? AND role = ? AND number = ?",
+            [
+                (int(name not in names), self.study_id, self.role, number)
+                for (name, _), number in self.with_retired().numbers.items()
+            ],
+        )
 
     @property
     def table(self) -> str:
@@ -68,14 +86,23 @@ class Wide:
         together = [*self.numbers, *fields]
         names = dict.fromkeys(name for name, _ in together)
         check_names(names, "metric", factors)
-        if max(len(names), len({field for field in together if field[1] != _MISSING})) > limits.METRICS:
+        physical = {field for field in (*together, *self.retired) if field[1] != _MISSING}
+        if max(len(names), len(physical)) > limits.METRICS:
             raise StudyError(f"A study may have at most {limits.METRICS} metrics over all its tasks.")
 
     def add(self, tx: Transaction, fields: Iterable[Field]) -> None:
-        new = {field: number for number, field in enumerate(self.lacks(fields), len(self.numbers) + 1)}
-        rows = [(self.study_id, self.role, number, *field) for field, number in new.items()]
-        tx.many("INSERT INTO itcq_column VALUES (?, ?, ?, ?, ?)", rows)
-        self.add_columns(tx, new)
+        for field in self.lacks(fields):
+            key = {"id": self.study_id, "role": self.role}
+            if field in self.retired:
+                number = self.numbers[field] = self.retired.pop(field)
+                where = "study_id = :id AND role = :role AND number = :number"
+                tx.run(f"UPDATE itcq_column SET retired = 0 WHERE {where}", **key, number=number)
+            else:
+                number = len(self.numbers) + len(self.retired) + 1
+                tx.many(
+                    "INSERT INTO itcq_column VALUES (?, ?, ?, ?, ?, 0)", [(*key.values(), number, *field)]
+                )
+                self.add_columns(tx, {field: number})
 
     def add_columns(self, tx: Transaction, numbers: Mapping[Field, int]) -> None:
         types = {"bool": "SMALLINT", "int": "BIGINT", "float": tx.backend.float_type, "str": "TEXT"}
@@ -135,18 +162,26 @@ def create_views(tx: Transaction, study_id: int) -> None:
     study = tx.value("SELECT name FROM itcq_study WHERE id = :id", id=study_id)
     factors, metrics = Wide.load(tx, study_id, "factors"), Wide.load(tx, study_id, "metrics")
 
-    def shown(wide: Wide) -> Iterable[str]:
-        for name, pairs in wide.columns.items():
-            only = pairs[0][0] if pairs else "CAST(NULL AS DOUBLE PRECISION)"
-            yield f"{tx.backend.merge(pairs) if len(pairs) > 1 else only} AS {quoted(name)}"
+    def select(factors: Wide, metrics: Wide) -> str:
+        taken: set[str] = set()
 
-    columns = ["task_id", *shown(factors), "rep", "method", *shown(metrics)]
-    select = f"SELECT {', '.join(columns)}, error, cpu_seconds, load_average"
+        def shown(wide: Wide) -> Iterable[str]:
+            for name, pairs in wide.columns.items():
+                while name.lower() in taken:  # A retired name may be in use again.
+                    name = f"_{name}"
+                taken.add(name.lower())
+                only = pairs[0][0] if pairs else "CAST(NULL AS DOUBLE PRECISION)"
+                yield f"{tx.backend.merge(pairs) if len(pairs) > 1 else only} AS {quoted(name)}"
+
+        columns = ["task_id", *shown(factors), "rep", "method", *shown(metrics)]
+        return f"SELECT {', '.join(columns)}, error, cpu_seconds, load_average"
+
     tables = f"FROM {metrics.table} JOIN {factors.table} USING (cell_id)"
     code = f"(SELECT code_hash FROM itcq_version v WHERE v.id = {metrics.table}.version_id) AS code_hash"
+    with_retired = select(factors.with_retired(), metrics.with_retired())
     _drop_views(tx, study)
     for prefix, query in (
-        ("results", f"{select} {tables} WHERE superseded_by IS NULL"),
-        ("superseded", f"{select}, {code} {tables} WHERE superseded_by IS NOT NULL"),
+        ("results", f"{select(factors, metrics)} {tables} WHERE superseded_by IS NULL"),
+        ("superseded", f"{with_retired}, {code} {tables} WHERE superseded_by IS NOT NULL"),
     ):
         tx.verbatim(f"CREATE VIEW {quoted(f'{prefix}_{view_suffix(study)}')} AS {query}")

@@ -26,7 +26,8 @@ class Peer(NamedTuple):
 def join(tx: Transaction, token: str, host: str, processor: str) -> int:
     """Add a worker of this process, whose tasks run on `host`. Needs to write alone."""
     number = tx.value(
-        f"""INSERT INTO itcq_worker (id, token, supervisor_host, host, pid, processor, state, started_at, heartbeat_at)
+        f"""INSERT INTO itcq_worker
+                (id, token, supervisor_host, host, pid, processor, state, started_at, heartbeat_at)
             SELECT coalesce(max(id), 0) + 1, :token, :here, :host, :pid, :processor, 'alive', {NOW}, {NOW}
             FROM itcq_worker RETURNING id""",
         token=token,

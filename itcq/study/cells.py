@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from itcq import limits
 from itcq.errors import StudyError
@@ -13,6 +13,18 @@ from itcq.study.values import Value, check_names, plain
 Cell = Mapping[str, Any]
 
 _TOO_MANY = f"A study may have at most {limits.CELLS:,} cells."
+
+
+class FrozenCell(dict[str, Any]):
+    """A cell as tasks get it: read-only, but unlike a mapping proxy it can be copied and pickled."""
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError("A cell is read-only. Make a copy with dict(cell).")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return FrozenCell, (dict(self),)
 
 
 def grid(**factors: object) -> list[dict[str, Any]]:
@@ -70,7 +82,7 @@ def keyed_cells(given: Any) -> dict[str, Cell]:
             if len(factors) > limits.FACTORS:
                 raise StudyError(f"A study may have at most {limits.FACTORS} factors.")
             check_names(factors, "factor")
-        cell = {name: plain(value, name) for name, value in item.items()}
+        cell = FrozenCell({name: plain(value, name) for name, value in item.items()})
         key = cell_key(cell)
         if key in cells:
             raise StudyError(f"Duplicate cell: {key} is listed twice. Use `repeats` to run a cell again.")

@@ -6,7 +6,8 @@ import hashlib
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,6 +17,8 @@ from itcq.errors import StudyError
 _SOURCE = {".py", ".r", ".stan"}
 _KEPT = 1_000_000  # bytes; a larger data file is recorded by its hash alone
 _SHOWN = 60  # lines of one file's difference
+
+MENTIONED: list[Path] = []  # by what the study being loaded has made, such as each RFunction
 
 
 class File(NamedTuple):
@@ -77,34 +80,41 @@ class Code:
                     yield "  ..."
 
 
-def imported_files(start: Iterable[Path], folder: Path) -> set[Path]:
-    """These Python files and all that they import from `folder`, also inside functions."""
+def imported_files(start: Iterable[Path], folders: Sequence[Path]) -> set[Path]:
+    """These Python files and all that they import from the folders, also inside functions."""
     found: set[Path] = set()
     waiting = list(start)
     while waiting:
         path = waiting.pop()
-        if path not in found and path.is_relative_to(folder) and path.is_file():
+        if path not in found and any(map(path.is_relative_to, folders)) and path.is_file():
             found.add(path)
-            waiting += _candidates(path, folder)
+            waiting += _candidates(path, folders)
     return found
 
 
-def _candidates(path: Path, folder: Path) -> Iterator[Path]:
+def _candidates(path: Path, folders: Sequence[Path]) -> Iterator[Path]:
     try:
-        tree = ast.parse(path.read_bytes())
+        tree = ast.parse(path.read_bytes(), path)
     except SyntaxError as error:
-        raise StudyError(f"{path}, line {error.lineno}: {error.msg}.") from None
+        raise StudyError(syntax_message(error, path)) from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            base, names = folder, [alias.name for alias in node.names]
+            bases, names = folders, [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            base = path.parents[node.level - 1] if node.level else folder
+            bases = [path.parents[node.level - 1]] if node.level else folders
             names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
         else:
             continue
-        for name in names:
-            if base == folder and name.partition(".")[0] == "itcq":
-                continue
-            for module in itertools.accumulate(name.split("."), Path.joinpath, initial=base):
-                if module != base:
-                    yield from (module.with_name(f"{module.name}.py"), module / "__init__.py")
+        for base, name in itertools.product(bases, names):
+            parts = name.split(".")
+            for depth in range(0 if parts[0] == "itcq" else len(parts)):
+                module = base.joinpath(*parts[: depth + 1])
+                yield from (module.with_name(f"{module.name}.py"), module / "__init__.py")
+
+
+def syntax_message(error: SyntaxError, path: Path) -> str:
+    place = f"{error.filename or path}{f', line {error.lineno}' if error.lineno else ''}"
+    advice = (
+        " Save the file as UTF-8." if re.search("null bytes|utf-8|encoding", error.msg, re.IGNORECASE) else ""
+    )
+    return f"{place}: SyntaxError: {error.msg}.{advice}"

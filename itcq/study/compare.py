@@ -4,14 +4,17 @@ from collections.abc import Callable, Mapping
 from copy import deepcopy
 from typing import Any, TypeVar
 
-from numpy.random import Generator
+from numpy.random import Generator, mtrand
 
 from itcq.errors import Blocked, Crashed, StudyError
 from itcq.study.cells import Cell
-from itcq.study.rows import Failure, Row, clean_row
+from itcq.study.rows import Failure, Row, clean_rows
 from itcq.study.seeds import method_rng
 
 Data = TypeVar("Data")
+
+# SciPy's frozen distributions refer to this stream, and a copy of it would repeat its numbers.
+_GLOBAL = mtrand._rand
 
 on_failure: list[Callable[[BaseException], None]] = []  # for `itcq replay --pdb`
 
@@ -35,9 +38,12 @@ def compare(
         data = generate(cell, rng)
         rows = []
         for name, method in methods.items():
-            own_data = deepcopy(data)
+            own_rng = method_rng(rng, name)
+            own_data = deepcopy(data, {id(_GLOBAL): _GLOBAL})
             try:
-                row = clean_row(method(own_data, cell, method_rng(rng, name)), tuple(cell))
+                row, *more = clean_rows(method(own_data, cell, own_rng), tuple(cell))
+                if more:
+                    raise StudyError("A method of `compare` must return one row.")
             except (Blocked, Crashed):
                 raise
             except (Exception, SystemExit) as error:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from itcq.errors import Blocked, Crashed, StudyError
 from itcq.study import rformat
+from itcq.study.code import MENTIONED
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -60,6 +61,7 @@ class RFunction:
             raise StudyError(f"The R file {self.path} does not exist.")
         self._code = _sources(self.path, self._folder, {})
         self.files = list(self._code)
+        MENTIONED.extend(self.files)
         self._r: _Rscript | None = None
         self._versions: dict[str, str] = {}
         self._absent: str | None = None

@@ -35,13 +35,17 @@ class Failure(str):
 def as_result(row: dict[str, Any]) -> Result:
     """Split a clean row, which is used up, into its parts."""
     method, error = row.pop("method", None), row.pop("error", None)
-    return method, error and str(error), getattr(error, "traceback", None), row
+    if not error:
+        return method, None, None, row
+    # Kept beside the error and not as metrics, so that no summary can count a failed method's numbers.
+    given = {name: value for name, value in row.items() if value is not None}
+    return method, str(error), getattr(error, "traceback", f"It returned {given}" if given else None), {}
 
 
 def clean_rows(returned: Any, factors: tuple[str, ...]) -> list[Row]:
     """The rows in a mapping, a list of mappings or a DataFrame."""
     if isinstance(returned, dict):
-        return [clean_row(returned, factors)]
+        return [_clean_row(returned, factors)]
     if hasattr(returned, "to_dict"):
         is_frame = hasattr(returned, "columns")
         returned = returned.head(limits.ROWS + 1).to_dict("records") if is_frame else returned.to_dict()
@@ -49,7 +53,7 @@ def clean_rows(returned: Any, factors: tuple[str, ...]) -> list[Row]:
         returned = [returned]
     rows: dict[Value, Row] = {}
     for item in returned:
-        row = clean_row(item, factors)
+        row = _clean_row(item, factors)
         method = row.get("method")
         if method in rows:
             problem = "have no `method`" if method is None else f"have the method {method!r}"
@@ -62,7 +66,7 @@ def clean_rows(returned: Any, factors: tuple[str, ...]) -> list[Row]:
     return list(rows.values())
 
 
-def clean_row(given: object, factors: tuple[str, ...]) -> Row:
+def _clean_row(given: object, factors: tuple[str, ...]) -> Row:
     """One row with built-in values. `method` names it, and text under `error` marks it as failed."""
     if not isinstance(given, dict | Mapping):
         raise StudyError(f"A row must be a dict such as {{'estimate': 0.3}}, not {type(given).__name__}.")

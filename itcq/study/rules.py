@@ -15,11 +15,16 @@ def decision_rules(code: Code) -> set[str]:
 
     Comments and layout do not count. When in doubt this includes too much, never too little.
     """
-    sources = {name: file.text or "" for name, file in code.files.items() if name.endswith(".py")}
+    sources = {name: file.text or "" for name, file in code.files.items() if name.lower().endswith(".py")}
     trees = [ast.parse(text.removeprefix("\ufeff")) for text in sources.values()]
     nodes = [node for tree in trees for node in ast.walk(tree)]
     imports = {node.asname or node.name: node.name for node in nodes if isinstance(node, ast.alias)}
     modules = {name.partition(".")[0] for name in imports}
+    origins = defaultdict(set)
+    for node in nodes:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                origins[alias.asname or alias.name].add(f"import {getattr(node, 'module', '')}.{alias.name}")
     statements = defaultdict(list)
     for tree in trees:
         for statement in tree.body:
@@ -36,6 +41,7 @@ def decision_rules(code: Code) -> set[str]:
         if (source := ast.unparse(node)) not in rules:
             rules.add(source)
             for name in _used(node, modules):
+                rules |= origins[name]
                 waiting += statements[name] + statements[imports.get(name, name)]
     # A threshold may also be read from a file that the rules name.
     others = {name: file.hash for name, file in code.files.items() if name not in sources}

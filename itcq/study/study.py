@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from itcq import limits
@@ -97,18 +96,19 @@ class Study:
         if not isinstance(self.protocol, Protocol | str):
             raise StudyError("`protocol` must be text or a Protocol.")
         self.memory_limit = _bytes(self.max_memory)
-        if isinstance(self.files, str | os.PathLike):
-            self.files = [self.files]
-        if isinstance(self.departures, str):
-            self.departures = [self.departures]
-        self.design()
+        self.files = _listed(self.files, "files", str | os.PathLike)
+        self.departures = _listed(self.departures, "departures", str)
+        self._designs = {pilot: self._design(pilot=pilot) for pilot in (False, True)}
 
     def design(self, *, pilot: bool = False) -> Design:
         """The tasks that this study, or its pilot, registers."""
+        return self._designs[pilot]
+
+    def _design(self, *, pilot: bool) -> Design:
         cells = self._cells if not pilot or self.pilot.cells is None else keyed_cells(self.pilot.cells)
         rule = self.pilot.repeats if pilot and self.pilot.repeats is not None else self.repeats
         repeats = {
-            key: _whole(rule(MappingProxyType(cell)) if callable(rule) else rule, "`repeats`", minimum=1)
+            key: _whole(rule(cell) if callable(rule) else rule, "`repeats`", minimum=1)
             for key, cell in cells.items()
         }
         if pilot and self.pilot.repeats is None:
@@ -126,6 +126,13 @@ def check_study_name(name: object) -> None:
         raise StudyError(f"The study name {name[:80]!r} is longer than 46 bytes.")
     if name.endswith(PILOT_SUFFIX):
         raise StudyError(f"A study's name cannot end in {PILOT_SUFFIX!r}: `--pilot` adds that.")
+
+
+def _listed(given: Any, what: str, kind: Any) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is not None and not all(isinstance(item, kind) for item in items):
+        raise StudyError(f"`{what}` must be a list of text, not {given!r}.")
+    return [] if given is None else items
 
 
 def _positive(value: object) -> bool:

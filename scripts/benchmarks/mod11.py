@@ -18,11 +18,11 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+
+from itcq import processor_model
 from itcq.workers.mod11 import study
 from itcq.workers.mod11.data import Data, generate
 from itcq.workers.mod11.methods import METHODS
-
-from itcq import processor_model
 
 CPU_TARGET, RMSE_TARGET = 75, 0.02
 REFERENCE = Path(__file__).parents[2] / "tests" / "data" / "mod11"

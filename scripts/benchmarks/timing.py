@@ -36,6 +36,6 @@ def write_study(parent: Path, name: str, cells: str, repeats: object, run: str) 
     """A folder with study.py, from the source of its arguments."""
     folder = parent / name
     folder.mkdir()
-    text = f"import time\nfrom itcq import RFunction, Study, grid\nstudy = Study('s', {cells}, {repeats}, 1, {run})\n"
-    (folder / "study.py").write_text(text)
+    imports = "from itcq import RFunction, Study, grid"
+    (folder / "study.py").write_text(f"{imports}\nstudy = Study('s', {cells}, {repeats}, 1, {run})\n")
     return folder

@@ -70,7 +70,8 @@ def test_sql_cannot_write(either, query):
 def test_an_export_is_exact_sorted_and_safe_in_a_spreadsheet(itcq):
     body = """
         texts = {"f": "=1+1", "g": "@SUM(A1)", "h": "-2+3", "i": 'é,"漢"\\n\\r'}
-        return [{"method": m, "x": -0.1 - 0.2, "big": np.int64(2**62 + 1), "=top": np.inf, **texts} for m in "ba"]
+        numbers = {"x": -0.1 - 0.2, "big": np.int64(2**62 + 1), "=top": np.inf}
+        return [{"method": method, **numbers, **texts} for method in "ba"]
     """
     itcq("run", itcq.study(body, repeats=11))
     itcq("export", "toy", "-o", "out.csv")
@@ -124,7 +125,10 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(itcq):
 
 
 def test_replay_says_whether_a_task_matches_and_writes_nothing(either):
-    body = "print('thinking')\nreturn {'x': rng.random(), 'day': os.environ.get('DAY'), 's': ''.join(set('abcdef'))}"
+    body = """
+        print("thinking")
+        return {"x": rng.random(), "day": os.environ.get("DAY"), "order": "".join(set("abcdef"))}
+    """
     either("run", either.study(body))
     before = either.rows("SELECT * FROM tasks ORDER BY id")
     same = either("replay", 3)

@@ -118,8 +118,9 @@ def test_a_backup_taken_mid_run_resumes_to_the_same_results(either):
 
 
 def test_output_never_overwrites_the_database_or_the_study(itcq):
-    itcq("run", itcq.study())
-    for target in ("itcq.db", "toy.py"):
+    itcq.write("data.csv", "x")
+    itcq("run", itcq.study(files=["data.csv"]))
+    for target in ("itcq.db", "toy.py", "data.csv"):
         itcq("export", "toy", "-o", target, status=1)
         itcq("report", "--format", "text", "-o", target, status=1)
     assert itcq.report()["status"] == "final"

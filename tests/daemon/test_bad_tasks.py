@@ -109,3 +109,13 @@ def test_a_failed_method_is_a_row_and_its_task_is_done(itcq):
         ("good", 10, 0),
     ]
     assert "ZeroDivisionError" in itcq.value("SELECT traceback FROM failures WHERE method = 'bad'")
+
+
+def test_the_numbers_of_a_row_marked_as_failed_enter_no_summary(itcq):
+    itcq(
+        "init",
+        itcq.study("return [{'method': 'a', 'x': 1}, {'method': 'b', 'x': 1000, 'error': 'diverged'}]"),
+    )
+    itcq("work")
+    assert itcq.rows("SELECT max(x), count(error) FROM results_toy") == [(1, 10)]
+    assert "1000" in itcq.value("SELECT traceback FROM failures")

@@ -99,7 +99,11 @@ def test_a_daemon_waits_for_more(itcq):
 
 
 def test_a_blocked_study_stays_pending_while_the_others_finish(either):
-    top = "def prepare():\n    if not Path('tool').exists(): raise Blocked('Install the tool.')\n    return {'tool': '7.1'}"
+    top = """
+        def prepare():
+            if not Path("tool").exists(): raise Blocked("Install the tool.")
+            return {"tool": "7.1"}
+    """
     either("init", either.study(), either.study(name="needy", top=top, prepare="prepare"))
     assert "Install the tool." in either("work", "-j", 2, status=3).stderr
     assert (either.progress(), either.progress("needy")) == ((0, 0, 10, 0), (10, 0, 0, 0))
@@ -123,7 +127,8 @@ def test_libraries_get_one_thread_unless_the_user_chose(itcq):
 
 def test_cpu_includes_grandchildren_ended_or_alive_and_not_prepare(itcq):
     top = """
-        BURN = "import sys, time\\nfor _ in sys.stdin:\\n    t = time.process_time() + 0.3\\n    while time.process_time() < t: pass\\n    print(flush=True)"
+        BURN = "import sys, time\\nfor _ in sys.stdin:\\n t = time.process_time() + 0.3"
+        BURN += "\\n while time.process_time() < t: pass\\n print(flush=True)"
         def start():
             return subprocess.Popen([sys.executable, "-c", BURN], stdin=-1, stdout=-1, bufsize=0)
         def burn(process):
@@ -143,3 +148,45 @@ def test_cpu_includes_grandchildren_ended_or_alive_and_not_prepare(itcq):
     for n, cpu, load in itcq.rows("SELECT n, cpu_seconds, load_average FROM results_toy"):
         assert (cpu < 0.1) if n == 3 else (0.27 < cpu < 0.55)
         assert load >= 0
+
+
+def test_a_studys_own_generators_neither_repeat_nor_differ_between_workers(itcq):
+    top = """
+        import random
+        TRUTH = np.random.normal()
+        G, L, R = np.random.default_rng(1), np.random.RandomState(1), random.Random(1)
+    """
+    body = "time.sleep(0.01)\nreturn {'truth': TRUTH, 'g': G.random(), 'l': L.rand(), 'r': R.random()}"
+    itcq("init", itcq.study(body, top=top, repeats=20))
+    for _ in range(2):
+        itcq("work", "--max-tasks", 20)
+    distinct = ", ".join(f"count(DISTINCT {name})" for name in ("truth", "g", "l", "r"))
+    assert itcq.rows(f"SELECT {distinct} FROM results_toy") == [(1, 40, 40, 40)]
+    assert "It matches" in itcq("replay", 40).stdout
+
+
+def test_a_task_can_pass_its_cell_to_a_pool_but_not_alter_it(itcq):
+    top = "import multiprocessing\ndef double(cell): return 2 * cell['n']"
+    body = """
+        if cell["n"] == 1: cell["n"] = 5
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            return {"x": pool.apply(double, [cell])}
+    """
+    itcq("init", itcq.study(body, top=top, repeats=1, timeout=120))
+    itcq("work")
+    assert itcq.rows("SELECT x, substr(error, 1, 30) FROM results_toy ORDER BY n") == [
+        (None, "TypeError: A cell is read-only"),
+        (4, None),
+    ]
+
+
+def test_many_studies_do_not_mean_as_many_processes(itcq):
+    body = """
+        import psutil
+        siblings = psutil.Process().parent().children()
+        return {"children": sum("itcq.daemon.child" in each.cmdline() for each in siblings)}
+    """
+    itcq("init", *(itcq.study(body, name=f"s{number}") for number in range(9)))
+    itcq("work")
+    assert itcq.value("SELECT sum(done + failed) FROM progress") == 90
+    assert max(itcq.value(f"SELECT max(children) FROM results_s{number}") for number in range(9)) <= 4

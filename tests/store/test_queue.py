@@ -66,17 +66,32 @@ def test_an_amendment_ends_claims_on_the_old_code(db):
     assert rows(db, "SELECT pending, running, done FROM progress") == [(8, 0, 0)]
 
 
-def test_shrinking_and_growing_a_design_keeps_results_and_fills_gaps(db):
+def test_a_smaller_design_supersedes_the_results_outside_it_and_can_grow_again(db):
     register(db, snapshot(repeats=10))
     worker = join(db)
-    exchange(db, worker, [outcome(job) for job in claim(db, worker, 7)])
-    done = rows(db, "SELECT task_id FROM results_toy")
-    for design in (snapshot([{"n": 1}], repeats=2), snapshot(repeats=10)):
+    exchange(db, worker, [outcome(job) for job in claim(db, worker, 15)])
+    done = set(rows(db, "SELECT n, rep FROM results_toy"))
+    inside = {(n, rep) for n, rep in done if n == 1 and rep <= 4}
+    for design in (snapshot([{"n": 1}], repeats=4), snapshot(repeats=10)):
         db.write(partial(registry.amend, name="toy", snapshot=design, reason="why", rerun=False))
-        assert rows(db, "SELECT task_id FROM results_toy") == done
-        [(pending,)] = rows(db, "SELECT pending FROM progress")
-        assert pending == len(rows(db, "SELECT id FROM tasks WHERE state = 'pending'")) <= design.design.tasks
+        assert set(rows(db, "SELECT n, rep FROM results_toy")) == inside
+        assert set(rows(db, "SELECT n, rep FROM superseded_toy")) == done - inside
+        assert rows(db, "SELECT pending, done FROM progress") == [
+            (design.design.tasks - len(inside), len(inside))
+        ]
     assert sorted(rows(db, ORDER)) == [("toy", f'{{"n":{n}}}', rep) for n in (1, 2) for rep in range(1, 11)]
+
+
+def test_a_rerun_frees_the_old_names(db):
+    register(db, snapshot([{"n": 1}], repeats=1))
+    worker = join(db)
+    exchange(db, worker, [outcome(job, SE=1, sd=2, kept=3) for job in claim(db, worker, 1)])
+    db.write(partial(registry.amend, name="toy", snapshot=snapshot([{"sd": 4}], 1), reason="why", rerun=True))
+    exchange(db, worker, [outcome(job, se=5, n=6, kept=7) for job in claim(db, worker, 1)])
+    names = db.read(lambda tx: tx.stream("SELECT * FROM results_toy")[0])
+    assert names[1:-3] == ["sd", "rep", "method", "kept", "n", "se"]
+    assert rows(db, "SELECT sd, se, n, kept FROM results_toy") == [(4, 5, 6, 7)]
+    assert rows(db, 'SELECT n, "SE", _sd, kept FROM superseded_toy') == [(1, 1, 2, 3)]
 
 
 @pytest.mark.parametrize(

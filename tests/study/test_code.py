@@ -28,6 +28,14 @@ def test_code_is_the_file_its_imports_and_its_declared_files(itcq):
     }
 
 
+def test_code_includes_folders_put_on_the_path_and_r_files_wherever_they_are_held(itcq):
+    for name in ("shared/common.py", "shared/late.py", "study/a.R"):
+        itcq.write(name, "")
+    top = "sys.path.insert(0, '../shared'); import common; FITS = {'a': RFunction('a.R', 'f')}"
+    path = itcq.study("import late", top=top).rename(itcq.folder / "study/toy.py")
+    assert set(snapshot(path).code.files) == {"toy.py", "a.R", "../shared/common.py", "../shared/late.py"}
+
+
 def test_two_studies_keep_their_own_helpers(itcq):
     for folder, seed in (("a", 1), ("b", 2)):
         itcq.write(f"{folder}/helper.py", f"SEED = {seed}")
@@ -56,6 +64,7 @@ def test_windows_line_ends_are_the_same_code(itcq):
     ("text", "message"),
     [
         ("x = 1", "defines no `study`"),
+        ("x = 1\0", "Save the file as UTF-8"),
         ("x = (", "line 1: SyntaxError"),
         ("\nimport no_such_module", "line 2: ModuleNotFoundError"),
         ("from itcq import *\nstudy = Study('a', [{}, {}], 1, 1, print)", "line 2: Duplicate cell"),
@@ -91,6 +100,8 @@ RULES = "HIGH = 0.97\nOTHER = 1\ndef coverage(rows):\n    return rows.mean()\n"
         ("rows.mean()", "rows.median()", True),
         ("decide=judge", "decide=judge, min_complete=0.5", True),
         (", decide=judge", "", True),
+        ("coverage as cover", "OTHER as cover", True),
+        ("from rules import", "from numpy import", True),
         ("N = 50", "N = 60", False),
         ("100, 1", "200, 1", False),
         ("OTHER = 1", "OTHER = 2", False),

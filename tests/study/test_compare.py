@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import uniform
 
 from itcq import Blocked, compare
 from itcq.study.seeds import task_rng
@@ -48,3 +50,15 @@ def test_a_missing_tool_is_not_the_methods_failure():
 
     with pytest.raises(Blocked):
         run(a=needs_tool)
+
+
+def test_a_frozen_distribution_in_the_data_draws_from_each_methods_own_stream():
+    def draw(data, cell, rng):
+        return pd.Series({"frozen": data.rvs(), "global": np.random.random()})
+
+    def run(*names):
+        methods = compare(lambda cell, rng: uniform(), dict.fromkeys(names, draw))
+        return methods({}, task_rng(1, "{}", 1, pilot=False))[-1]
+
+    assert run("a") == run("b", "a")
+    assert run("a")["frozen"] != run("a")["global"]

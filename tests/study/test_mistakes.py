@@ -36,6 +36,8 @@ VALID = {"name": "toy", "cells": [{"n": 1}], "repeats": 3, "seed": 1, "run": pri
         ({"timeout": 0}, "`timeout`"),
         ({"max_memory": 500}, "such as '2GB'"),
         ({"min_complete": 90}, "`min_complete`"),
+        ({"files": [3]}, "`files` must be a list"),
+        ({"pilot": Pilot(repeats=0)}, "`repeats` must be"),
         ({"pilot": 5}, "must be a Pilot"),
     ],
 )

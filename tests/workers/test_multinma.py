@@ -5,12 +5,12 @@ import subprocess
 import numpy as np
 import pandas as pd
 import pytest
-from itcq.workers import sfw06
-from itcq.workers.sfw06 import multinma
-from itcq.workers.sfw06.data import simulate_network
 from support import ROOT
 
 from itcq import RFunction
+from itcq.workers import sfw06
+from itcq.workers.sfw06 import multinma
+from itcq.workers.sfw06.data import simulate_network
 
 REFERENCE = ROOT.parent / "shared" / "reference" / "mlnmr"
 CELL = {

@@ -12,11 +12,11 @@ CREATE TABLE itcq_study (
     pilot INTEGER NOT NULL,
     source TEXT NOT NULL,  -- a built-in name, or a path relative to the database
     version_id INTEGER NOT NULL,
-    last_task_id INTEGER NOT NULL DEFAULT 0,
+    last_task_id INTEGER NOT NULL DEFAULT 0,  -- so that no id of a withdrawn task is given again
     blocked TEXT,  -- why the last worker that tried could not run it
     findings TEXT  -- JSON, from the last report that had the code
 );
-INSERT INTO itcq_study VALUES(1,'released',0,'released.py',3,6,NULL,'{"findings": [{"id": "primary", "outcome": "positive", "text": "The mean is positive.", "checks": [{"id": "x", "estimate": 0.3551330970906199, "mcse": 0.1692059924255084, "n": 3, "n_registered": 3, "rule": "> 0", "passed": true, "near": false, "sufficient": true, "n_cells": 1, "allowed": [0.0, "Inf"], "label": ""}], "shortfall": "", "control": false, "caveats": [], "title": ""}], "tasks": {"pending": 1, "running": 0, "done": 3, "failed": 2}, "code_hash": "5cf9521b7a0dbd303e6f3e6e3af811804ff5fe953b2f97387ccdb13c3d63a6b7", "stored_at": "2027-01-02 17:03 UTC"}');
+INSERT INTO itcq_study VALUES(1,'released',0,'released.py',3,6,NULL,'{"findings": [{"id": "primary", "outcome": "positive", "text": "The mean is positive.", "checks": [{"id": "x", "estimate": 0.3551330970906199, "mcse": 0.1692059924255084, "n": 3, "n_registered": 3, "rule": "> 0", "passed": true, "near": false, "sufficient": true, "n_cells": 1, "allowed": [0.0, "Inf"], "label": ""}], "shortfall": "", "control": false, "caveats": [], "title": ""}], "tasks": {"pending": 1, "running": 0, "done": 3, "failed": 2}, "code_hash": "5cf9521b7a0dbd303e6f3e6e3af811804ff5fe953b2f97387ccdb13c3d63a6b7", "stored_at": "2027-01-02 17:17 UTC"}');
 CREATE TABLE itcq_version (
     id INTEGER PRIMARY KEY,
     study_id INTEGER NOT NULL,
@@ -32,8 +32,8 @@ CREATE TABLE itcq_version (
     about TEXT NOT NULL,
     design TEXT NOT NULL
 );
-INSERT INTO itcq_version VALUES(2,1,1798909374.2310137748,'9ddb0bf4cf1da65126461bbb73c06f1d539dce678dc86a0a30de4c3bd5646ea5','a2cd49c38bf619e12ade198a241ae853b47e587f2d662c5a62fb7da61fd0c84d','0.1.0',NULL,0,0,0,'','{"protocol": {"title": "", "aims": "", "design": "", "estimands": "", "methods": "", "performance": ""}, "departures": [], "reference": null, "min_complete": 0.9}','{"seed":7,"cells":[{"cell":{"arm":"sound","sd":0.5},"repeats":2},{"cell":{"arm":"broken","sd":0.5},"repeats":2}]}');
-INSERT INTO itcq_version VALUES(3,1,1798909380.5849924087,'5cf9521b7a0dbd303e6f3e6e3af811804ff5fe953b2f97387ccdb13c3d63a6b7','36b56c086985055ceff207ebc9152cd32111c304ced74da53cca33efc35ca0e2','0.1.0','One more rep',1,0,2,replace('repeats: 2 -> 3 in {"arm":"sound","sd":0.5}\nrepeats: 2 -> 3 in {"arm":"broken","sd":0.5}\nfile changed: released.py\n  @@ -20,2 +20,2 @@\n   \n  -study = Study("released", grid(arm=["sound", "broken"], sd=0.5), 2, 7, run, decide=decide)\n  +study = Study("released", grid(arm=["sound", "broken"], sd=0.5), 3, 7, run, decide=decide)','\n',char(10)),'{"protocol": {"title": "", "aims": "", "design": "", "estimands": "", "methods": "", "performance": ""}, "departures": [], "reference": null, "min_complete": 0.9}','{"seed":7,"cells":[{"cell":{"arm":"sound","sd":0.5},"repeats":3},{"cell":{"arm":"broken","sd":0.5},"repeats":3}]}');
+INSERT INTO itcq_version VALUES(2,1,1798910223.2940003871,'9ddb0bf4cf1da65126461bbb73c06f1d539dce678dc86a0a30de4c3bd5646ea5','a2cd49c38bf619e12ade198a241ae853b47e587f2d662c5a62fb7da61fd0c84d','0.1.0',NULL,0,0,0,'','{"protocol": {"title": "", "aims": "", "design": "", "estimands": "", "methods": "", "performance": ""}, "departures": [], "reference": null, "min_complete": 0.9}','{"seed":7,"cells":[{"cell":{"arm":"sound","sd":0.5},"repeats":2},{"cell":{"arm":"broken","sd":0.5},"repeats":2}]}');
+INSERT INTO itcq_version VALUES(3,1,1798910225.7639930248,'5cf9521b7a0dbd303e6f3e6e3af811804ff5fe953b2f97387ccdb13c3d63a6b7','36b56c086985055ceff207ebc9152cd32111c304ced74da53cca33efc35ca0e2','0.1.0','One more rep',1,0,2,replace('repeats: 2 -> 3 in {"arm":"sound","sd":0.5}\nrepeats: 2 -> 3 in {"arm":"broken","sd":0.5}\nfile changed: released.py\n  @@ -20,2 +20,2 @@\n   \n  -study = Study("released", grid(arm=["sound", "broken"], sd=0.5), 2, 7, run, decide=decide)\n  +study = Study("released", grid(arm=["sound", "broken"], sd=0.5), 3, 7, run, decide=decide)','\n',char(10)),'{"protocol": {"title": "", "aims": "", "design": "", "estimands": "", "methods": "", "performance": ""}, "departures": [], "reference": null, "min_complete": 0.9}','{"seed":7,"cells":[{"cell":{"arm":"sound","sd":0.5},"repeats":3},{"cell":{"arm":"broken","sd":0.5},"repeats":3}]}');
 CREATE TABLE itcq_file (
     version_id INTEGER NOT NULL,
     name TEXT NOT NULL,
@@ -53,8 +53,8 @@ CREATE TABLE itcq_cell (
     cpu_seconds DOUBLE PRECISION NOT NULL DEFAULT 0,
     wall_seconds DOUBLE PRECISION NOT NULL DEFAULT 0
 );
-INSERT INTO itcq_cell VALUES(1,1,'{"arm":"sound","sd":0.5}',3,3,0,0.00070710600000001289089,0.00085621799917134921997);
-INSERT INTO itcq_cell VALUES(2,1,'{"arm":"broken","sd":0.5}',3,0,2,0.0011672819999999917151,0.001101615000152378343);
+INSERT INTO itcq_cell VALUES(1,1,'{"arm":"sound","sd":0.5}',3,3,0,0.00088463999999999209933,0.00080500199874222744256);
+INSERT INTO itcq_cell VALUES(2,1,'{"arm":"broken","sd":0.5}',3,0,2,0.0015634390000000275566,0.004815039000277465675);
 CREATE TABLE itcq_task (
     id INTEGER PRIMARY KEY,
     study_id INTEGER NOT NULL,
@@ -72,11 +72,11 @@ CREATE TABLE itcq_task (
     error TEXT,
     warnings TEXT
 );
-INSERT INTO itcq_task VALUES(1,1,2,1,'failed',2,0,2,3,1798909382.4038593768,0.00078946899975562701001,0.00080114600000000257828,16.251953124999999999,'ArithmeticError: no convergence',NULL);
-INSERT INTO itcq_task VALUES(2,1,1,1,'done',2,0,2,3,1798909382.4240422248,0.00046743799975956790149,0.00048366200000002357306,16.251953124999999999,NULL,'UserWarning: careful');
-INSERT INTO itcq_task VALUES(3,1,2,2,'failed',2,0,2,3,1798909382.4246809482,0.00031214600039675133302,0.00036613599999998913681,16.251953124999999999,'ArithmeticError: no convergence',NULL);
-INSERT INTO itcq_task VALUES(4,1,1,2,'done',2,0,2,3,1798909382.4250159263,9.5141999736370053142e-05,0.00011653400000000146974,16.251953124999999999,NULL,'UserWarning: careful');
-INSERT INTO itcq_task VALUES(5,1,1,3,'done',1,0,2,3,1798909382.4251270294,0.00029363799967541126534,0.00010690999999998784808,16.251953124999999999,NULL,'UserWarning: careful');
+INSERT INTO itcq_task VALUES(1,1,2,1,'failed',2,0,2,3,1798910227.1588356495,0.0041003120004461379721,0.0010907390000000072305,39.87548828125,'ArithmeticError: no convergence',NULL);
+INSERT INTO itcq_task VALUES(2,1,1,1,'done',2,0,2,3,1798910227.1929893493,0.00052779799989366438239,0.00055040100000000591329,39.87548828125,NULL,'UserWarning: careful');
+INSERT INTO itcq_task VALUES(3,1,2,2,'failed',2,0,2,3,1798910227.193584442,0.00071472699983132770285,0.00047270000000002032614,39.87548828125,'ArithmeticError: no convergence',NULL);
+INSERT INTO itcq_task VALUES(4,1,1,2,'done',2,0,2,3,1798910227.1943352221,0.00019083499955740990117,0.00022457499999997687645,39.87548828125,NULL,'UserWarning: careful');
+INSERT INTO itcq_task VALUES(5,1,1,3,'done',1,0,2,3,1798910227.1945505141,8.6368999291153158992e-05,0.00010966400000000930958,39.87548828125,NULL,'UserWarning: careful');
 INSERT INTO itcq_task VALUES(6,1,2,3,'pending',0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 CREATE TABLE itcq_worker (
     id INTEGER PRIMARY KEY,
@@ -91,8 +91,8 @@ CREATE TABLE itcq_worker (
     load_average DOUBLE PRECISION,
     task_id INTEGER
 );
-INSERT INTO itcq_worker VALUES(1,'66c14b07431c4e2eac8f2b6e24b7cfe7','vm','vm',29027,'AMD EPYC (cpu family 26, model 2)','stopped',1798909376.4170005321,1798909378.2039954662,15.5771484375,NULL);
-INSERT INTO itcq_worker VALUES(2,'fe42b0ec5a744d2399e5dddf3fd491ff','vm','vm',29070,'AMD EPYC (cpu family 26, model 2)','stopped',1798909381.8599805832,1798909382.5799927712,16.251953124999999999,NULL);
+INSERT INTO itcq_worker VALUES(1,'383a3d096fd74b3e919153f176a28ec7','vm','vm',3465,'AMD EPYC (cpu family 26, model 2)','stopped',1798910224.1510062218,1798910224.7289955615,39.081054687499999999,NULL);
+INSERT INTO itcq_worker VALUES(2,'b6729a0a281c4b75862c6f3916a7ebd9','vm','vm',3479,'AMD EPYC (cpu family 26, model 2)','stopped',1798910226.7089889049,1798910227.4650096893,39.87548828125,NULL);
 CREATE TABLE itcq_environment (
     study_id INTEGER NOT NULL,
     worker_id INTEGER NOT NULL,
@@ -113,25 +113,26 @@ CREATE TABLE itcq_failure (
     error TEXT NOT NULL,
     traceback TEXT
 );
-INSERT INTO itcq_failure VALUES(1,1,1,1,2,1798909377.787984848,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
-INSERT INTO itcq_failure VALUES(1,3,1,1,2,1798909377.8350174427,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
-INSERT INTO itcq_failure VALUES(1,1,2,2,3,1798909382.413990736,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
-INSERT INTO itcq_failure VALUES(1,3,2,2,3,1798909382.4259803295,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
+INSERT INTO itcq_failure VALUES(1,1,1,1,2,1798910224.5110125542,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
+INSERT INTO itcq_failure VALUES(1,3,1,1,2,1798910224.5359971523,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
+INSERT INTO itcq_failure VALUES(1,1,2,2,3,1798910227.1839811801,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
+INSERT INTO itcq_failure VALUES(1,3,2,2,3,1798910227.2180185318,NULL,'error','ArithmeticError: no convergence',replace('Traceback (most recent call last):\n  File "released.py", line 11, in run\n    raise ArithmeticError("no convergence")\nArithmeticError: no convergence\n','\n',char(10)));
 CREATE TABLE itcq_column (
     study_id INTEGER NOT NULL,
     role TEXT NOT NULL,  -- factors or metrics
     number INTEGER NOT NULL,
     name TEXT NOT NULL,
     kind TEXT NOT NULL,  -- bool, int, float, str or NoneType
+    retired INTEGER NOT NULL,  -- whether only superseded results use it
     PRIMARY KEY (study_id, role, number)
 );
-INSERT INTO itcq_column VALUES(1,'factors',1,'arm','str');
-INSERT INTO itcq_column VALUES(1,'factors',2,'sd','float');
-INSERT INTO itcq_column VALUES(1,'metrics',1,'x','float');
-INSERT INTO itcq_column VALUES(1,'metrics',2,'count','int');
-INSERT INTO itcq_column VALUES(1,'metrics',3,'x','int');
-INSERT INTO itcq_column VALUES(1,'metrics',4,'note','str');
-INSERT INTO itcq_column VALUES(1,'metrics',5,'ok','bool');
+INSERT INTO itcq_column VALUES(1,'factors',1,'arm','str',0);
+INSERT INTO itcq_column VALUES(1,'factors',2,'sd','float',0);
+INSERT INTO itcq_column VALUES(1,'metrics',1,'x','float',0);
+INSERT INTO itcq_column VALUES(1,'metrics',2,'count','int',0);
+INSERT INTO itcq_column VALUES(1,'metrics',3,'x','int',0);
+INSERT INTO itcq_column VALUES(1,'metrics',4,'note','str',0);
+INSERT INTO itcq_column VALUES(1,'metrics',5,'ok','bool',0);
 CREATE TABLE itcq_factors_1 (cell_id INTEGER PRIMARY KEY, c1 TEXT, c2);
 INSERT INTO itcq_factors_1 VALUES(1,'sound',0.5);
 INSERT INTO itcq_factors_1 VALUES(2,'broken',0.5);
@@ -139,20 +140,20 @@ CREATE TABLE itcq_metrics_1 (
     task_id INTEGER NOT NULL, ordinal INTEGER NOT NULL, cell_id INTEGER NOT NULL, rep INTEGER NOT NULL,
     version_id INTEGER NOT NULL, superseded_by INTEGER, method TEXT, error TEXT,
     cpu_seconds DOUBLE PRECISION, load_average DOUBLE PRECISION, c1, c2 BIGINT, c3 BIGINT, c4 TEXT, c5 SMALLINT);
-INSERT INTO itcq_metrics_1 VALUES(1,0,2,1,2,3,NULL,'ArithmeticError: no convergence',0.00098259700000000171904,15.5771484375,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(2,0,1,1,2,3,'a',NULL,0.00053483800000000969454,15.5771484375,0.16755767594668136144,4611686018427387905,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(2,1,1,1,2,3,'b',NULL,0.00053483800000000969454,15.5771484375,NULL,NULL,1,'é''漢',1);
-INSERT INTO itcq_metrics_1 VALUES(3,0,2,2,2,3,NULL,'ArithmeticError: no convergence',0.00044426300000000029655,15.5771484375,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(4,0,1,2,2,3,'a',NULL,0.00016115099999999826785,15.5771484375,0.69285440447760193727,4611686018427387905,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(4,1,1,2,2,3,'b',NULL,0.00016115099999999826785,15.5771484375,NULL,NULL,1,'é''漢',1);
-INSERT INTO itcq_metrics_1 VALUES(1,0,2,1,3,NULL,NULL,'ArithmeticError: no convergence',0.00080114600000000257828,16.251953124999999999,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(2,0,1,1,3,NULL,'a',NULL,0.00048366200000002357306,16.251953124999999999,0.16755767594668136144,4611686018427387905,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(2,1,1,1,3,NULL,'b',NULL,0.00048366200000002357306,16.251953124999999999,NULL,NULL,1,'é''漢',1);
-INSERT INTO itcq_metrics_1 VALUES(3,0,2,2,3,NULL,NULL,'ArithmeticError: no convergence',0.00036613599999998913681,16.251953124999999999,NULL,NULL,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(4,0,1,2,3,NULL,'a',NULL,0.00011653400000000146974,16.251953124999999999,0.69285440447760193727,4611686018427387905,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(4,1,1,2,3,NULL,'b',NULL,0.00011653400000000146974,16.251953124999999999,NULL,NULL,1,'é''漢',1);
-INSERT INTO itcq_metrics_1 VALUES(5,0,1,3,3,NULL,'a',NULL,0.00010690999999998784808,16.251953124999999999,0.20498721084757642874,4611686018427387905,NULL,NULL,NULL);
-INSERT INTO itcq_metrics_1 VALUES(5,1,1,3,3,NULL,'b',NULL,0.00010690999999998784808,16.251953124999999999,NULL,NULL,1,'é''漢',1);
+INSERT INTO itcq_metrics_1 VALUES(1,0,2,1,2,3,NULL,'ArithmeticError: no convergence',0.00099794000000000271377,39.081054687499999999,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(2,0,1,1,2,3,'a',NULL,0.00045461799999998997456,39.081054687499999999,0.16755767594668136144,4611686018427387905,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(2,1,1,1,2,3,'b',NULL,0.00045461799999998997456,39.081054687499999999,NULL,NULL,1,'é''漢',1);
+INSERT INTO itcq_metrics_1 VALUES(3,0,2,2,2,3,NULL,'ArithmeticError: no convergence',0.00034606700000000545358,39.081054687499999999,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(4,0,1,2,2,3,'a',NULL,8.9723999999985482034e-05,39.081054687499999999,0.69285440447760193727,4611686018427387905,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(4,1,1,2,2,3,'b',NULL,8.9723999999985482034e-05,39.081054687499999999,NULL,NULL,1,'é''漢',1);
+INSERT INTO itcq_metrics_1 VALUES(1,0,2,1,3,NULL,NULL,'ArithmeticError: no convergence',0.0010907390000000072305,39.87548828125,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(2,0,1,1,3,NULL,'a',NULL,0.00055040100000000591329,39.87548828125,0.16755767594668136144,4611686018427387905,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(2,1,1,1,3,NULL,'b',NULL,0.00055040100000000591329,39.87548828125,NULL,NULL,1,'é''漢',1);
+INSERT INTO itcq_metrics_1 VALUES(3,0,2,2,3,NULL,NULL,'ArithmeticError: no convergence',0.00047270000000002032614,39.87548828125,NULL,NULL,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(4,0,1,2,3,NULL,'a',NULL,0.00022457499999997687645,39.87548828125,0.69285440447760193727,4611686018427387905,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(4,1,1,2,3,NULL,'b',NULL,0.00022457499999997687645,39.87548828125,NULL,NULL,1,'é''漢',1);
+INSERT INTO itcq_metrics_1 VALUES(5,0,1,3,3,NULL,'a',NULL,0.00010966400000000930958,39.87548828125,0.20498721084757642874,4611686018427387905,NULL,NULL,NULL);
+INSERT INTO itcq_metrics_1 VALUES(5,1,1,3,3,NULL,'b',NULL,0.00010966400000000930958,39.87548828125,NULL,NULL,1,'é''漢',1);
 CREATE VIEW itcq_clock AS SELECT (julianday('now') - 2440587.5) * 86400 AS now;
 CREATE INDEX itcq_cell_study ON itcq_cell (study_id);
 CREATE INDEX itcq_task_pending ON itcq_task (study_id, id) WHERE state = 'pending';

@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+
 from itcq.workers.mod11 import study
 from itcq.workers.mod11.data import Data
 from itcq.workers.mod11.methods import METHODS

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import stats
+
 from itcq.workers.mod11 import study
 from itcq.workers.mod11.data import generate
-from scipy import stats
 
 LEVEL = 1e-3  # Of each goodness-of-fit test. The seeds are fixed.
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from itcq.workers.mod11 import study
 from itcq.workers.mod11.data import Data
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
+
 from itcq.workers.mod11 import dirichlet, heavy_tailed
 from itcq.workers.mod11.data import Data
 from itcq.workers.mod11.methods import METHODS
-from scipy import stats
 
 DP = {"dp": {}, "dp_tempered": {"eta": 0.5}, "dp_low": {"a": 0.3}, "dp_high": {"a": 3.0}}
 # Four R chains can understate their error by chance, so it is taken as no less than a typical one.

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
+
 from itcq.workers.mod11.compiled import bell
 from itcq.workers.mod11.heavy_tailed import with_t_effect
 from itcq.workers.mod11.predictive import EXACT, SAMPLED, Mixture
-from scipy import stats
 
 components = st.tuples(st.floats(1e-3, 10), st.floats(-3, 3), st.floats(1e-3, 4))
 

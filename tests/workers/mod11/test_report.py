@@ -6,10 +6,10 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from itcq.workers.mod11 import study
 from matplotlib.figure import Figure
 
 from itcq import plots
+from itcq.workers.mod11 import study
 
 KEYS = ["heterogeneity", "J", "ipd", "rep", "method", "error"]
 PRIMARY = {"heterogeneity": "small", "J": 6, "ipd": "one"}

@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from itcq.workers.mod11 import compiled, study
 
 EVERY_FIT = {"method", "theta", "pred_lower", "pred_upper", "log_score", "estimate", "se", "truth"}
