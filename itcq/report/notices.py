@@ -84,6 +84,14 @@ def _failures(analysis: Analysis) -> Iterator[Notice]:
         yield Notice(
             "Missing estimates", f"{missing:,}, with no error raised. They are left out of the measures."
         )
+    if analysis.performance:
+        frame = analysis.performance.table.frame
+        with_intervals = frame[frame["coverage_n"] > 0] if "coverage_n" in frame else frame[:0]
+        if lacking := len(with_intervals) and (with_intervals["n_reps"] - with_intervals["coverage_n"]).sum():
+            text = (
+                f"{count(lacking, 'estimate')} had no se or interval, and coverage and power leave them out."
+            )
+            yield Notice("Missing intervals", text)
 
 
 def _amendments(analysis: Analysis) -> Iterator[Notice]:

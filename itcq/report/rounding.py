@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import median_low
 
+from itcq.study.findings import places_apart
+
 MISSING = "–"
 
 
@@ -61,7 +63,7 @@ def column_with_mcse(estimates: Sequence[float], mcses: Sequence[float]) -> list
 
     def choose(estimate: float, mcse: float, places: int | None) -> int | None:
         if places is None:
-            return usual if round(estimate, usual) or not estimate else None
+            return usual if math.isclose(round(estimate, usual), estimate) else None
         return usual if abs(places - usual) <= 1 and 0.95 <= mcse * 10.0**usual < 99.5 else places
 
     return [with_mcse(*pair, choose(*pair, places)) for pair, places in zip(pairs, own, strict=True)]
@@ -75,14 +77,7 @@ def places_against(estimate: float, mcse: float, thresholds: Iterable[float]) ->
     places = places_for(_denoised(estimate, mcse))
     if places is None:
         places = 3 - math.floor(math.log10(abs(estimate))) if 0 < abs(estimate) < math.inf else 0
-    apart = [limit for limit in thresholds if not math.isclose(estimate, limit, rel_tol=1e-12)]
-    while math.isfinite(estimate) and any(
-        (round(estimate, places) > limit, round(estimate, places) < limit)
-        != (estimate > limit, estimate < limit)
-        for limit in apart
-    ):
-        places += 1
-    return places
+    return places_apart(estimate, thresholds, places)
 
 
 def as_typed(value: object) -> str:

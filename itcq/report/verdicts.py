@@ -86,7 +86,8 @@ class Judge:
     def finding(self, finding: Finding) -> JudgedFinding:
         checks = [self._check(check) for check in finding.checks]
         done, total = self._tasks["done"], sum(self._tasks.values())
-        short = sorted((c for c in checks if c.n < c.n_registered), key=lambda c: c.n / c.n_registered)
+        needed = [*checks, *map(self._check, finding.rests_on)]
+        short = sorted((c for c in needed if c.n < c.n_registered), key=lambda c: c.n / c.n_registered)
         least = (short[0].n, short[0].n_registered) if short else (done, total)
         if short:
             shortfall = f"{short[0].name} has {short[0].n:,} of its {short[0].n_registered:,} registered reps"
@@ -106,9 +107,16 @@ class Judge:
                 and len(self._cells) > 1
             ):
                 reason += " (a check counts on every cell unless its `where` names some)"
-        elif lacking := [check for check in checks if not check.sufficient]:
+        elif lacking := [check for check in needed if not check.sufficient]:
             cause = "draws on no cell of this design" if not lacking[0].n_cells else "has no estimate"
             reason = f"{lacking[0].name} {cause}"
+        caveats = [finding.caveats] if isinstance(finding.caveats, str) else list(map(str, finding.caveats))
+        caveats += [
+            f"{check.name} uses {check.n:,} values from {check.n_registered:,} registered reps. If it pools "
+            "methods or cells by mistake, its MCSE is too small."
+            for check in checks
+            if 0 < check.n_registered < check.n
+        ]
         return JudgedFinding(
             id=str(finding.id),
             outcome=UNDETERMINED if reason else str(finding.outcome),
@@ -116,9 +124,7 @@ class Judge:
             checks=checks,
             shortfall=shortfall,
             control=bool(finding.control),
-            caveats=[finding.caveats]
-            if isinstance(finding.caveats, str)
-            else list(map(str, finding.caveats)),
+            caveats=caveats,
             title=str(finding.title),
         )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -95,6 +95,11 @@ class Check:
         estimate, mcse, _ = self.value
         return bool(mcse > 0) and any(abs(estimate - limit) <= NEAR * mcse for _, limit in self._conditions)
 
+    def shown(self, places: int = 2, *also: float) -> str:
+        """The estimate for a sentence, with more decimals if it would round to or across a threshold."""
+        estimate = float(self.value.estimate)
+        return f"{estimate:z.{places_apart(estimate, [*self.thresholds, *also], places)}f}".replace("-", "−")
+
     def covers(self, cell: Mapping[str, Any]) -> bool:
         """Whether `where` includes this cell."""
         selections = [self.where] if isinstance(self.where, Mapping) else self.where
@@ -102,6 +107,16 @@ class Check:
             all(name in cell and _among(cell[name], levels) for name, levels in selection.items())
             for selection in selections
         )
+
+
+def places_apart(estimate: float, thresholds: Iterable[float], places: int) -> int:
+    """The fewest decimals, from `places` up, that keep an estimate on its own side of every threshold."""
+    apart = [limit for limit in thresholds if not math.isclose(estimate, limit, rel_tol=1e-12)]
+    while math.isfinite(estimate) and any(
+        (round(estimate, places) - limit) * (estimate - limit) <= 0 for limit in apart
+    ):
+        places += 1
+    return places
 
 
 def _holds(estimate: float, sign: str, limit: float) -> bool:
@@ -121,7 +136,8 @@ class Finding:
     """The outcome of one registered rule, with the checks behind it. A study's first is its verdict.
 
     `text` is one plain sentence. A `control` whose outcome is 'failed' is shown beside the verdict,
-    and so are the `caveats` of every finding.
+    and so are the `caveats` of every finding. `rests_on` has checks of other findings whose reps this
+    one needs too.
     """
 
     id: str
@@ -131,6 +147,7 @@ class Finding:
     _: KW_ONLY
     control: bool = False
     caveats: Sequence[str] = ()
+    rests_on: Sequence[Check] = ()
     title: str = ""
 
 

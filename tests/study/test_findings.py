@@ -45,3 +45,10 @@ def test_a_check_needs_an_estimate_and_a_threshold():
         Check("x", 0.5, above=0)
     with pytest.raises(StudyError, match="needs a threshold"):
         Check("x", Estimate(0, 1, 1))
+
+
+@pytest.mark.parametrize(
+    ("estimate", "shown"), [(0.697, "0.697"), (0.7, "0.70"), (-0.4, "−0.40"), (0.30004, "0.30004")]
+)
+def test_a_sentence_never_rounds_across_a_threshold(estimate, shown):
+    assert Check("x", Estimate(estimate, 0.01, 9), at_least=0.7).shown(2, 0.3) == shown

@@ -32,14 +32,19 @@ PROTOCOL = Protocol(
         "run for 3000 iterations and discard the first 1000."
     ),
     performance=(
-        "Predictions are scored by their log density at the target's contrast, and by the coverage and width "
-        "of the 95% interval. The gain is the DP's mean log score less that of random effects. R is the fall "
-        "in the probability that two studies share a cluster as the concentration goes from 0.3 to 3, "
-        "divided by its fall under the prior: 0 if the data fix the partition, 1 if it moves with the prior. "
-        "In the primary cell (small, J = 6, one IPD study) the claim is established by a gain of at least "
-        "0.05 and over 2 MCSE, predictive coverage of 0.93 to 0.97, and R ≤ 0.5. It is refuted if the gain "
-        "fails and R ≥ 0.5. Tempering is material if it moves the random-effects estimate by a median of 0.1 "
-        "SD or more at every level of heterogeneity, with 6 studies of which half have IPD."
+        "Predictions are scored by their log density at the target's contrast, and by the coverage and "
+        "width of the 95% interval. The gain is the DP's mean log score less that of random effects. R is "
+        "the fall in the probability that two studies share a cluster as the concentration goes from 0.3 to "
+        "3, divided by its fall under the prior: 0 if the data fix the partition, 1 if it moves with the "
+        "prior. In the primary cell (small, J = 6, one IPD study) the claim is established by a gain of at "
+        "least 0.05 and over 2 MCSE, predictive coverage of 0.93 to 0.97, and R ≤ 0.5. It is refuted if the "
+        "gain fails and R ≥ 0.5. Tempering is material if it moves the random-effects estimate by a median "
+        "of 0.1 SD or more at every level of heterogeneity, with 6 studies of which half have IPD. The t "
+        "model is recommended if, in the primary cell, it scores at most 0.05 below the DP and has that "
+        "coverage. The null control (one, J = 12, half) needs the DP and random effects within 0.05 of each "
+        "other, both with that coverage. The positive control (large, J = 12, half) needs R ≤ 0.5 and a "
+        "gain of at least 0.05. In a flat Gaussian model, tempering must keep the mean and double the "
+        "variance."
     ),
 )
 
@@ -54,4 +59,6 @@ DEPARTURES = (
     "se_conditional.",
     "The comparator's rule is one-sided: the t model also wins if it beats the DP by more than 0.05.",
     "The protocol does not define a near miss. Here it is an estimate within 2 MCSE of its threshold.",
+    "Not a departure, but the protocol chose to define R on co-clustering after a trial run, in which the "
+    "same ratio on the number of clusters was 0.82 to 0.97 in every cell.",
 )

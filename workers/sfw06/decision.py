@@ -34,10 +34,16 @@ def decide(results: pd.DataFrame, subject: str) -> list[Finding]:
     """The verdict on `subject`, the implementation that was measured, and then the other findings."""
     rows = finished(results)
     primary = [(configuration, elasticities(rows, configuration)) for configuration in design.PRIMARY]
+    mixing = falsifier(primary)
+    # These two pool many timings with few fits, so the fits must also suffice by themselves.
     findings = [
-        replace(verdict(primary, subject), caveats=[*processor_caveats(rows), *mixing_caveats(rows)]),
-        falsifier(primary),
-        factorization(primary),
+        replace(
+            verdict(primary, subject),
+            rests_on=mixing.checks,
+            caveats=[*processor_caveats(rows), *mixing_caveats(rows)],
+        ),
+        mixing,
+        replace(factorization(primary), rests_on=mixing.checks),
         positive_control(rows),
         null_control(rows),
         default_comparator(rows, subject),
@@ -69,7 +75,7 @@ def verdict(primary: Primary, subject: str) -> Finding:
         )
     else:
         outcome, meaning = "mixed", "neither the claim that integration rows bind nor its refutation holds"
-    text = f"In {subject}, {meaning}: the elasticity in Q is {_by_effects(bind)}."
+    text = f"In {subject}, {meaning}: the elasticity in Q is {_by_effects(bind, REFUTED)}."
     return Finding("primary", outcome, text, [*bind, *refute], title="Where the cost binds")
 
 
@@ -134,7 +140,7 @@ def positive_control(rows: pd.DataFrame) -> Finding:
     value = slope(rows, "t_grad", design.POSITIVE_CONTROL, LARGEST_ROWS)
     where = cells_of("E1", design.POSITIVE_CONTROL, LARGEST_ROWS)
     check = Check("slope", value, at_least=LINEAR_SLOPE, where=where, label="Slope of log t_grad on log Q")
-    facts = f"In the largest survival networks the elasticity of t_grad is {value.estimate:.2f}"
+    facts = f"In the largest survival networks the elasticity of t_grad is {check.shown()}"
     meanings = "the linear cost model stands", "the linear cost model is wrong"
     return _control("positive_control", "Positive control", [check], facts, meanings)
 
@@ -148,7 +154,7 @@ def null_control(rows: pd.DataFrame) -> Finding:
     """Whether Q leaves the cost alone in a model that integrates nothing."""
     many, few = ({**design.NULL_CONTROL, "Q": Q} for Q in (512, 32))
     check = _same_cost("ratio", "t_grad at Q=512 over Q=32", rows, many, few)
-    facts = f"With no regression, 16 times the points take {check.value.estimate:.2f} times as long"
+    facts = f"With no regression, 16 times the points take {check.shown()} times as long"
     meanings = "the harness measures the model", "the harness measures something other than the model"
     return _control("null_control", "Null control", [check], facts, meanings)
 
@@ -215,8 +221,8 @@ def _share(checks: Sequence[Check]) -> str:
     return {0: "none", len(checks): "all"}.get(sum(check.passed for check in checks), "some")
 
 
-def _by_effects(checks: Sequence[Check]) -> str:
-    fixed, random = (f"{check.value.estimate:z.2f}".replace("-", "−") for check in checks)
+def _by_effects(checks: Sequence[Check], *thresholds: float) -> str:
+    fixed, random = (check.shown(2, *thresholds) for check in checks)
     return f"{fixed} with fixed effects and {random} with random effects"
 
 

@@ -168,12 +168,16 @@ def timing_residuals(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def load_slope(residuals: pd.DataFrame) -> Estimate:
-    """The least-squares slope of the residuals on the load average, with its standard error."""
-    load, residual = residuals[["load_average", "residual"]].to_numpy(float).T
+    """The least-squares slope of the residuals on the load average within cells, with its standard error."""
+    # Load is centred as the residuals are. Centring it overall would shrink the slope by (n - 1) / n.
+    usual = residuals.groupby(FACTORS)["load_average"].transform("mean")
+    load, residual = (
+        (residuals["load_average"] - usual).to_numpy(float),
+        residuals["residual"].to_numpy(float),
+    )
     freedom = len(load) - len(residuals[FACTORS].drop_duplicates()) - 1  # Each cell spent one on its mean.
-    if freedom < 1 or np.ptp(load) == 0:
+    if freedom < 1 or np.allclose(load, 0):
         return Estimate(math.nan, math.nan, len(load))
-    load = load - load.mean()
     estimate = load @ residual / (load @ load)
     variance = (residual - residual.mean() - estimate * load).var() * len(load) / freedom
     return Estimate(float(estimate), math.sqrt(variance / (load @ load)), len(load))

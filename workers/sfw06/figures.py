@@ -131,6 +131,6 @@ def _draw_load(residuals: pd.DataFrame, canvas: Canvas) -> None:
     if not math.isnan(trend):
         ends = np.array([load.min(), load.max()])
         fitted = residuals["residual"].mean() + trend * (ends - load.mean())
-        ax.plot(ends, fitted, color="black", label="Least-squares line")
+        ax.plot(ends, fitted, color="black", label="Slope within cells")
     ax.set(xlabel="Load average", ylabel="Residual of log t_grad")
     canvas.legend(loc="outside upper center", ncols=3)

@@ -24,6 +24,9 @@ SHARED_DEPARTURES = (
     "The protocol does not say which effects the positive control has: it uses fixed effects.",
     "The protocol does not say how a + cQ is fitted. It is weighted by the inverse square of each cell's "
     "mean, because timing noise is multiplicative and an unweighted intercept can come out negative.",
+    "Not a departure, but the protocol made two choices after trial runs: one effect modifier and wider "
+    "study means, since fuller models diverged; and the null control's band, since one timing gave a ratio "
+    "of 0.86.",
 )
 
 
@@ -101,6 +104,7 @@ def _protocol(subject: str) -> Protocol:
             "null control a ratio of 0.8 to 1.25 between Q = 512 and Q = 32. The same band tests whether S "
             "and Q matter only through their product. Wherever Q* exceeds the default of 64, the refuting "
             "sentence holds at the default, whatever e_C is. MCSEs come from the variation between a cell's "
-            "repeats."
+            "repeats. With 3 or 5 of those an MCSE is itself rough, and intervals of ±1.96 MCSE are too "
+            "narrow."
         ),
     )

@@ -242,6 +242,9 @@ def test_tables_give_cpu_hours_and_the_effect_of_load():
     loaded = frame.assign(load_average=load, t_grad=frame.t_grad * np.exp(0.03 * load))
     [summary] = tables(loaded)["load"].to_dict("records")
     assert (summary["lowest"], summary["highest"], summary["residual_slope"]) == pytest.approx((1, 5, 0.03))
+    load = np.random.default_rng(1).uniform(0, 9, len(frame))  # Now cells differ in their mean load too.
+    loaded = frame.assign(load_average=load, t_grad=frame.t_grad * np.exp(0.03 * load))
+    assert tables(loaded)["load"].residual_slope[0] == pytest.approx(0.03)
 
 
 def test_a_whole_study_has_three_figures():
