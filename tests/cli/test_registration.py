@@ -115,7 +115,8 @@ def test_a_daemon_takes_up_an_amendment(itcq):
     itcq.start("work", "--wait")
     wait_for(lambda: itcq.progress()[2] == 10)
     itcq("amend", itcq.study("return {'x': 7}"), "--reason", "x", "--rerun")
-    wait_for(lambda: itcq.value("SELECT sum(x) FROM results_toy") == 70)
+    wait_for(lambda: itcq.progress()[2] == 10)
+    assert itcq.value("SELECT sum(x) FROM results_toy") == 70
 
 
 def test_drop_asks_first(either):
