@@ -11,6 +11,7 @@ import math
 import pickle
 import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -19,7 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import distributed
-from distributed.comm import get_address_host_port
+from distributed.comm.addressing import get_address_host_port
 
 import itcq
 from itcq.daemon import remote
@@ -55,7 +56,7 @@ class Cluster:
             self.client = _Client(**where, timeout=_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
             raise ItcqError(f"No Dask scheduler answers at {address}: {error}") from None
-        self.lease = lease
+        self.patience: dict[str, float] = defaultdict(lambda: lease)  # seconds, by address
         self.threads: dict[str, int] = {}  # by the address of each Dask worker
         self._census = self.begin(self.client.nthreads(asynchronous=True))
         self._runners: dict[tuple[str, int], DaskRunner] = {}
@@ -146,7 +147,7 @@ class DaskRunner:
         if self.lost or self._stop.is_set():
             raise RunnerLost
         call = partial(remote.call, self._name, method, *arguments)
-        return self._result(self._submit(call, _new_key()), self._cluster.lease)
+        return self._result(self._submit(call, _new_key()), self._cluster.patience[self._address])
 
     def _submit(self, call: Callable[[], object], key: str) -> Any:
         # Pickled here, so that the scheduler needs no itcq, and Dask takes nothing in it for a task.
@@ -172,6 +173,7 @@ class DaskRunner:
     def _await(self, answer: concurrent.futures.Future[Any], patience: float) -> None:
         # A task pinned to a worker that has left would wait for ever. Patience runs out by counting,
         # so that time in which this process is suspended does not count.
+        given = patience
         while patience > 0 and self._address in self._cluster.threads:
             if concurrent.futures.wait([answer], _POLL).done:
                 return
@@ -180,6 +182,8 @@ class DaskRunner:
                 self.close()  # The step in hand then returns at once, with what it has finished.
                 patience = min(patience, _LAST_CALL if self._name else 0)
         answer.cancel()
+        if patience <= 0:  # It may only be starved, and must then get through in the end.
+            self._cluster.patience[self._address] = 2 * given
 
 
 def _new_key() -> str:
