@@ -11,6 +11,8 @@ RUN pip install --no-cache-dir "/src[postgres]"
 RUN useradd --uid 1000 --create-home itcq && install -d -o itcq -g itcq /data /cache /study
 USER 1000
 ENV ITCQ_DB=/data/itcq.db ITCQ_CACHE=/cache
+# So that the packages downloaded for CmdStan are in that volume too.
+ENV XDG_CACHE_HOME=/cache
 WORKDIR /study
 ENTRYPOINT ["itcq"]
 CMD ["--help"]
