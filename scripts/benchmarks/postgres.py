@@ -4,22 +4,29 @@ Starts a server with default settings, and prints the tables of docs/postgresql.
 """
 
 import argparse
+import signal
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import closing
+from itertools import count
 from pathlib import Path
+
+import psutil
 
 from itcq import processor_model
 from itcq.store import Database
-from itcq.store.queue import Wish, exchange
+from itcq.store.queue import Wish, exchange, unfinished
 from itcq.store.recording import Outcome
-from itcq.store.workers import join
+from itcq.store.workers import join, peers
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from postgres_server import Server
 from support import Itcq, wait_for
+
+PER_PROCESS = 16  # workers, as in `itcq work -j 16`
+LOOKS = 5  # a second, by each process, at the queue and the other workers
 
 METRICS = "return dict(zip('abcdef', rng.random(6).tolist()))"
 NOTE = """
@@ -78,33 +85,53 @@ class Feeder:
         return time.perf_counter() - started
 
 
+def server_cpu(db, action, times):
+    """The mean CPU seconds that the server spends on `action`."""
+    backend = psutil.Process(db.read(lambda tx: tx.value("SELECT pg_backend_pid()")))
+    before = sum(backend.cpu_times()[:2])
+    for _ in range(times):
+        action()
+    return (sum(backend.cpu_times()[:2]) - before) / times
+
+
 def capacity(server, folder):
-    """A worker makes a transaction for each 0.2 s of short tasks, and one a second during a long task."""
+    """The workers whose transactions, one after another, and whose processes' looks would fill a second."""
     with Database(new_study(server, folder, 100_000).db) as db:
-        feeder = Feeder(db)
-        rates = {}
+        feeder, seconds = Feeder(db), {}
         for most in (20, 1, 0):
             feeder.exchange(most)
-            rates[most] = 1 / statistics.fmean(feeder.exchange(most) for _ in range(1000))
-    fed = {"10 ms": rates[20] / 5, "1 s": rates[1], "1 min": 60 / (1 / rates[1] + 59 / rates[0])}
-    needs = ["5 of 20 tasks a second", "1 of 1 task a second", "1 of 1 task and 59 heartbeats a minute"]
-    print(
-        "| A task takes | A worker's transactions | Transactions a second | Workers fed |\n|---|---|---|---|"
-    )
-    for (task, workers), need, rate in zip(fed.items(), needs, rates.values(), strict=True):
-        print(f"| {task} | {need} | {rate:,.0f} | {workers:,.0f} |")
+            seconds[most] = statistics.fmean(feeder.exchange(most) for _ in range(500))
+
+        def look():
+            return db.read(peers), db.read(unfinished)
+
+        # A look lists every worker, so it costs more the more there are.
+        base = server_cpu(db, look, 300)
+        db.write(lambda tx: [join(tx, "0" * 32, "benchmark", "none") for _ in range(1000)])
+        each = max(server_cpu(db, look, 100) - base, 0) / 1000
+    print("| A task takes | A worker's transactions | One takes | Tasks a second | Workers fed |")
+    print("|---|---|---|---|---|")
+    for name, task, needs, most, busy in [
+        ("10 ms", 0.01, "5 a second, of 20 tasks", 20, 5 * seconds[20]),
+        ("1 s", 1, "1 a second, of 1 task", 1, seconds[1]),
+        ("1 min", 60, "1 a second, mostly heartbeats", 0, (seconds[1] + 59 * seconds[0]) / 60),
+    ]:
+        fed = next(n for n in count(1) if n * (busy + LOOKS / PER_PROCESS * (base + each * n)) > 1) - 1
+        print(f"| {name} | {needs} | {seconds[most] * 1000:.1f} ms | {fed / task:,.0f} | {fed:,} |")
 
 
 def claim_cost(server, folder, tasks):
-    """The median of 200 transactions of 20 tasks, at points along a large study."""
-    print(f"\n| Done, of {tasks:,} | A transaction of 20 tasks |\n|---|---|")
+    """At points along a large study, beginning before the server has any statistics."""
+    print(f"\n| Done, of {tasks:,} | The server's CPU for a transaction of 20 tasks |\n|---|---|")
     with Database(new_study(server, folder, tasks).db) as db:
         feeder, done = Feeder(db), 0
         for share in (0, 0.5, 0.99):
             while done + 1000 <= share * tasks:
                 feeder.exchange(1000)
                 done += 1000
-            seconds = statistics.median(feeder.exchange(20) for _ in range(200))
+            for _ in range(2):  # The first results add columns, on a new connection.
+                feeder.exchange(20)
+            seconds = server_cpu(db, lambda: feeder.exchange(20), 198)
             done += 4000
             print(f"| {share:.0%} | {seconds * 1000:.1f} ms |", flush=True)
 
@@ -114,6 +141,7 @@ def main():
     parser.add_argument("--processes", type=int, default=64, help="of `itcq work`; 0 leaves that part out")
     parser.add_argument("--tasks", type=int, default=1_000_000, help="in the large study")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(f"{processor_model()}\n")
     with tempfile.TemporaryDirectory() as folder, closing(Server()) as server:
         if options.processes:
