@@ -111,6 +111,19 @@ def test_mistakes_in_connecting_say_what_to_do(postgres, postgres_url):
         assert "hush" not in str(refusal.value) and postgres.password not in str(refusal.value)
 
 
+def test_a_command_waits_for_a_free_connection(itcq, postgres):
+    user = f"user_{secrets.token_hex(4)}"
+    postgres.execute(f"CREATE USER {user} PASSWORD '{postgres.password}' CONNECTION LIMIT 0")
+    itcq.db = postgres.new_database(f"OWNER {user}").replace("//itcq:", f"//{user}:")
+    init = itcq.start("init", itcq.study())
+    wait_for(lambda: "no free connection" in init.said())
+    postgres.execute(f"ALTER USER {user} CONNECTION LIMIT 1")
+    assert init.wait() == 0
+    itcq("work", "-j", 2)
+    postgres.execute(f"ALTER USER {user} CONNECTION LIMIT -1")
+    assert itcq.progress() == (0, 0, 10, 0)
+
+
 def test_a_query_cannot_write(itcq):
     itcq.study()
     itcq("init", "toy.py")
