@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _ROWS, _PANELS = 32, 10  # the most in one figure
+_LABEL = 50  # characters on a line
 
 
 def checks_figure(finding: JudgedFinding, checks: Sequence[CheckLine]) -> Figure | None:
@@ -29,7 +30,8 @@ def checks_figure(finding: JudgedFinding, checks: Sequence[CheckLine]) -> Figure
         return None
 
     def draw(figure: matplotlib.figure.Figure) -> None:
-        heights = [len(rows) * 0.19 + 0.1 for rows in panels.values()]
+        wraps = any(len(check.name) > _LABEL for rows in panels.values() for check in rows)
+        heights = [len(rows) * (0.27 if wraps else 0.19) + 0.1 for rows in panels.values()]
         figure.set_size_inches(plots.WIDTH, sum(heights) + 0.3 * len(heights) + 0.08)
         axes = figure.subplots(len(panels), squeeze=False, height_ratios=heights)
         for ax, rows in zip(axes[:, 0], panels.values(), strict=True):
@@ -59,7 +61,8 @@ def _panel(ax: Axes, checks: Sequence[CheckLine]) -> None:
             va="center",
             fontweight="normal" if check.result == "met" else "bold",
         )
-    ax.set_yticks(range(len(checks)), ["\n".join(textwrap.wrap(c.name, 44, max_lines=2)) for c in checks])
+    labels = ["\n".join(textwrap.wrap(check.name, _LABEL, max_lines=2)) for check in checks]
+    ax.set_yticks(range(len(checks)), labels)
     ax.tick_params(axis="y", length=0, labelsize="small")
     ax.tick_params(axis="x", labelsize="small")
     ax.spines["left"].set_visible(False)
