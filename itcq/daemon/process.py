@@ -15,7 +15,7 @@ from itcq.daemon import tree, wire
 from itcq.daemon.environment import task_environment
 from itcq.study.values import storable
 
-_QUIET = 16_000  # bytes: a quarter of a pipe
+_SPARE = 16_000  # bytes: a quarter of a pipe
 _TAIL = 4_000  # bytes of output kept to explain a crash
 
 # Waits on a pipe that closes when the supervisor dies, however it dies. The child cannot watch for
@@ -58,7 +58,7 @@ class ChildProcess:
         self._selector.register(replies, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
         self._tail = b""
-        self.is_quiet = True  # whether the last look found the pipes far from full
+        self.room = 0.0  # how many more messages like the last can wait in the pipes without holding it up
 
     def send(self, *message: object) -> None:
         self._tail = b""
@@ -79,7 +79,7 @@ class ChildProcess:
                 size += len(chunk)
             else:
                 self._selector.unregister(self._output)
-        self.is_quiet = size < _QUIET
+        self.room = _SPARE * len(messages) / size if 0 < size < 2 * _SPARE else 0
         if dead:
             return [*messages, ("died", self._cause())]
         if self._inbox.closed:

@@ -20,7 +20,6 @@ from itcq.study.snapshot import Snapshot
 
 HEARTBEAT = 1.0  # seconds: the longest step
 _TICK = 0.1  # seconds between looks at a running task
-_UNREAD = 50  # results that may wait in the pipe
 _GAP = 0.5  # seconds; any more between two looks is taken for suspension
 
 
@@ -127,9 +126,9 @@ class LocalRunner:
                 self._handle(step, study, kind, content)
         if self._busy and self._jobs:
             self._enforce_limits(step, child)
-        if messages and step.outcomes and self._busy and child.process.is_quiet:
+        if step.outcomes and self._busy and child.process.room:
             # Waking for each of many short tasks would cost about as much as they do.
-            ahead = min((len(self._jobs) - 1) / 2, _UNREAD) * step.outcomes[-1].wall_seconds
+            ahead = min((len(self._jobs) - 1) / 2, child.process.room) * step.outcomes[-1].wall_seconds
             time.sleep(max(0, min(ahead, _TICK / 2)))
 
     def _start(self, study: StudyKey) -> None:

@@ -3,9 +3,12 @@
 Needs the extra `bench`. Every time is that of a whole command, start-up included.
 """
 
+import heapq
 import shutil
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import peers
@@ -49,13 +52,14 @@ def short(parent: Path) -> None:
 def mixed(parent: Path) -> None:
     fast, slow = 30_000, 6
     repeats = f"lambda cell: {slow} if cell['seconds'] == 5 else {fast}"
-    ours, ideal = (
-        work(parent, "mixed", "grid(seconds=[0.001, 5])", repeats, SPIN),
-        (fast / 1000 + slow * 5) / 2,
-    )
-    print(
-        f"{fast:,} tasks of 1 ms and {slow} of 5 s: {ours}; ideal {ideal:.0f} s; {ours.wall / ideal - 1:+.1%}"
-    )
+    ours = work(parent, "mixed", "grid(seconds=[0.001, 5])", repeats, SPIN)
+    print(f"{fast:,} tasks of 1 ms and {slow} of 5 s: {ours}")
+    clocks = [0.0, 0.0]
+    with closing(sqlite3.connect(parent / "mixed/itcq.db")) as db:
+        for (seconds,) in db.execute("SELECT seconds FROM results_s ORDER BY task_id"):
+            heapq.heapreplace(clocks, clocks[0] + seconds)
+    for name, ideal in (("an even split", sum(clocks) / 2), ("no overhead, in the same order", max(clocks))):
+        print(f"  {ours.wall / ideal - 1:+.1%} over {name}, {ideal:.1f} s")
 
 
 def r(parent: Path) -> None:

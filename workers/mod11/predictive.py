@@ -57,10 +57,11 @@ class Mixture(NamedTuple):
         self, goal: float, at: float, low: float, high: float, stride: int, tolerance: float
     ) -> float:
         short_step = 2 * tolerance * (high - low)  # A long one may have crossed a gap between clusters.
-        for _ in range(60):  # Enough for bisection alone to reach full precision.
+        # Halley's steps can creep along a far tail. If 60 are not enough, 60 bisections reach full precision.
+        for attempt in range(120):
             miss, move = _halley(*self, stride, goal, at, tolerance == EXACT)
             low, high = (at, high) if miss < 0 else (low, at)
-            inside = low <= at + move <= high
+            inside = attempt < 60 and low <= at + move <= high
             at = at + move if inside else (low + high) / 2
             if inside and abs(miss) < tolerance and abs(move) < short_step:
                 break
