@@ -10,7 +10,7 @@ from .compiled import bell, kernel, step
 from .data import Floats
 
 # Tolerances of `Mixture.interval`. The first is far inside a chain's own Monte Carlo error.
-SAMPLED, EXACT = 0.004, 1e-6
+SAMPLED, EXACT = 0.0002, 1e-6
 # A prime above the number of components in one draw, so that thinning favours none of them.
 THINNING = 17
 

@@ -16,6 +16,7 @@ components = st.tuples(st.floats(1e-3, 10), st.floats(-3, 3), st.floats(1e-3, 4)
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
 @given(st.lists(components, min_size=1, max_size=40))
 @example([(1.0, 0.0, 0.25), (1.0, 3.0, 0.03125)])
+@example([(5.5, 0.0, 0.00390625), (9.5, 0.0, 0.00390625), (0.875, 0.0, 2.0)])
 def test_the_interval_leaves_out_2_5_percent_on_each_side_however_lumpy_the_mixture(parts):
     weight, mean, variance = np.array(parts).T.copy()
     for tolerance, allowed in (EXACT, 1e-10), (SAMPLED, 2e-4):
