@@ -21,7 +21,7 @@ def fixed(value: float, places: int) -> str:
     """`value` rounded to `places` decimals, with an exponent where the zeros could not be counted."""
     if not math.isfinite(value):
         return significant(value)
-    value = round(value, places)
+    value = round(value, places) if abs(value) < 1e300 else value  # A larger one can overflow.
     if value and (abs(value) >= 1e9 or (places > 7 and abs(value) < 1e-3)):
         return f"{value:.{min(16, max(0, places + math.floor(math.log10(abs(value)))))}e}"
     return f"{value:z.{max(places, 0) if value or places <= 7 else 0}f}"

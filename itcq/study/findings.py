@@ -112,7 +112,7 @@ class Check:
 def places_apart(estimate: float, thresholds: Iterable[float], places: int) -> int:
     """The fewest decimals, from `places` up, that keep an estimate on its own side of every threshold."""
     apart = [limit for limit in thresholds if not math.isclose(estimate, limit, rel_tol=1e-12)]
-    while math.isfinite(estimate) and any(
+    while abs(estimate) < 1e300 and any(  # Rounding a larger number can overflow.
         (round(estimate, places) - limit) * (estimate - limit) <= 0 for limit in apart
     ):
         places += 1

@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from itcq.report.rounding import column_text, column_with_mcse, fixed, places_against, with_mcse
@@ -49,6 +49,7 @@ def test_rounding_moves_an_estimate_by_less_than_its_mcse_and_never_hides_the_mc
 
 @seeded
 @given(st.floats(), st.floats(min_value=0) | st.just(math.nan))
+@example(1.7975e308, 0.0)
 def test_any_number_can_be_shown(estimate, mcse):
     assert len(with_mcse(estimate, mcse, places_against(estimate, mcse, [0.05]))) < 80
     assert len(column_with_mcse([estimate, 1], [mcse, 0.1])) == 2
