@@ -20,11 +20,9 @@ def duration(seconds: float) -> str:
 
 
 def tally(study: "StudyStatus") -> str:
-    others = {"failed": study.failed, "running": study.running, "pending": study.pending}
-    return f"{study.done:,}/{study.total:,} done" + "".join(
-        f", {n:,} {state}" for state, n in others.items() if n
-    )
+    return f"{study.done:,}/{study.total:,} done" + f", {study.failed:,} failed" * bool(study.failed)
 
 
 def summary(study: "StudyStatus") -> str:
-    return f"{study.name}: {tally(study)}"
+    left = {"running": study.running, "pending": study.pending}
+    return f"{study.name}: {tally(study)}" + "".join(f", {n:,} {state}" for state, n in left.items() if n)
