@@ -29,9 +29,9 @@ def is_behind(tx: Transaction, *, create: bool) -> bool:
 
 
 def upgrade(tx: Transaction) -> None:
-    """Run what is missing: for each number the dialect's own file, if any, then the shared one."""
+    """Run what is missing: of each number the shared file, the dialect's own, then the views, if any."""
     for number in range(_version(tx) + 1, CURRENT + 1):
-        for suffix in (f".{tx.connection.dialect.name}.sql", ".sql"):
+        for suffix in (".sql", f".{tx.connection.dialect.name}.sql", ".views.sql"):
             script = files("itcq.schema") / f"{number:04}{suffix}"
             if script.is_file():
                 for statement in re.split(r";\n", script.read_text())[:-1]:
