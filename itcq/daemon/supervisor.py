@@ -17,7 +17,7 @@ from itcq.store.database import Database
 from itcq.store.presence import Presence
 from itcq.store.queue import unfinished
 
-_TICK = 0.2  # seconds
+_TICK = 0.5  # seconds between looks at the queue and the other workers
 _STUDIES = 4  # run at a time, since each worker keeps a process for each
 _RETRY_BLOCKED = 60.0  # seconds, under `wait`
 
@@ -114,6 +114,7 @@ class Supervisor:
                 worker.run()
             except BaseException as error:
                 self._errors.append(error)
+            self._crew.someone_idles.set()
 
         self._threads[worker] = threading.Thread(target=work, daemon=True)
         self._threads[worker].start()

@@ -5,6 +5,7 @@ import os
 import socket
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 from itcq.store.presence import is_alive
@@ -58,10 +59,9 @@ def leave(tx: Transaction, worker: int, state: str) -> None:
 def peers(tx: Transaction) -> list[Peer]:
     rows = tx.run(
         "SELECT id, token, pid, heartbeat_at, supervisor_host FROM itcq_worker WHERE state = 'alive'"
-    )
-    return [
-        Peer._make((*row[:4], is_alive(tx.backend, row.token, row.supervisor_host))) for row in rows.all()
-    ]
+    ).all()
+    present = cache(partial(is_alive, tx.backend))  # The workers of one process share a lock.
+    return [Peer(number, token, pid, beat, present(token, host)) for number, token, pid, beat, host in rows]
 
 
 def expire(tx: Transaction, peer: Peer) -> int:

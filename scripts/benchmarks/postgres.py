@@ -26,7 +26,7 @@ from postgres_server import Server
 from support import Itcq, wait_for
 
 PER_PROCESS = 16  # workers, as in `itcq work -j 16`
-LOOKS = 5  # a second, by each process, at the queue and the other workers
+LOOKS = 2  # a second, by each process, at the queue and the other workers
 
 METRICS = "return dict(zip('abcdef', rng.random(6).tolist()))"
 NOTE = """
