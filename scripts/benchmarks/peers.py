@@ -3,10 +3,13 @@
 Each is drained by two processes in its tightest loop, without its own consumer's polling.
 """
 
+import json
 import multiprocessing
+import os
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 METRICS = {"a": 1.5, "b": 2.5, "c": 3.5, "d": 4.5, "e": 5, "f": True}
 
@@ -43,6 +46,20 @@ def persist_queue() -> Steps:
     return lambda tasks: [queue.put(number) for number in range(tasks)], drain
 
 
+def py_experimenter() -> Steps:
+    from py_experimenter.experimenter import PyExperimenter
+
+    table = {"name": "s", "keyfields": {"n": {"type": "INT"}}, "resultfields": dict.fromkeys(METRICS, "REAL")}
+    database = {"provider": "sqlite", "database": "experiments", "table": table}
+    settings = Path(f"settings-{os.getpid()}.yml")
+    settings.write_text(json.dumps({"PY_EXPERIMENTER": {"n_jobs": 1, "Database": database}}))
+    queue = PyExperimenter(str(settings), use_codecarbon=False, log_level="ERROR")
+    return (
+        lambda tasks: queue.fill_table_with_rows([{"n": number} for number in range(tasks)]),
+        lambda _: queue.execute(lambda _, results, __: results.process_results(dict(METRICS))),
+    )
+
+
 def optuna() -> Steps:
     import optuna
 
@@ -61,6 +78,7 @@ PEERS: dict[str, Callable[[], Steps]] = {
     "huey, fsync off": lambda: huey(fsync=False),
     "huey, fsync on": lambda: huey(fsync=True),
     "persist-queue": persist_queue,
+    "PyExperimenter": py_experimenter,
     "Optuna": optuna,
 }
 

@@ -32,7 +32,7 @@ def noop(parent: Path) -> None:
     ours = work(parent, "noop", "grid(n=range(10))", tasks // 10, f"lambda cell, rng: {peers.METRICS}")
     speed, cpu = tasks / ours.wall, ours.cpu / tasks
     print(f"{'itcq':16}{speed:9,.0f} tasks/s {cpu * 1e6:7,.0f} CPU us a task")
-    for name, tasks in zip(peers.PEERS, (50_000, 5_000, 3_000, 1_000), strict=True):
+    for name, tasks in zip(peers.PEERS, (150_000, 20_000, 10_000, 2_000, 1_000), strict=True):
         (folder := parent / name).mkdir()
         timed(folder, sys.executable, peers.__file__, name, "fill", tasks)
         cost = timed(folder, sys.executable, peers.__file__, name, "drain", tasks)
