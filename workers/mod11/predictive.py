@@ -39,7 +39,7 @@ class Mixture(NamedTuple):
         """Return the 2.5% and 97.5% points.
 
         The last step starts within `tolerance` of the probability, and Halley's method cubes the relative
-        error. A thinned mixture gives the start, so a chain's thousands of components are usually read once.
+        error. A thinned mixture gives the start, so all a chain's components are read about twice.
         """
         mean, variance = self.moments()
         sd = math.sqrt(variance)
