@@ -26,7 +26,8 @@ def write_csv(
         values = list(row)
         for place in places:
             if type(value := values[place]) is str:
-                value = f"'{value}" if value.startswith(_FORMULA) or value.lstrip()[:1] == "=" else value
+                runs = value.startswith(_FORMULA) or value.lstrip()[:1] == "="
+                value = f"'{value}" if runs and value not in ("+", "-") else value
                 values[place] = inert(value) if on_screen else value
         return values
 

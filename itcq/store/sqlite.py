@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
@@ -23,6 +24,14 @@ _SHARED_FILESYSTEMS = (
     *("lustre", "gpfs", "beegfs", "ceph", "glusterfs", "panfs", "wekafs", "pvfs2", "juicefs"),
     *("9p", "drvfs", "vboxsf", "virtiofs", "vmhgfs", "prl_fs", "osxfs", "grpcfuse", "fakeowner"),
 )
+
+# Text, comments and other quoting come first, so that a double quote inside them is passed over.
+_QUOTED = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?\*/|`[^`]*`|\[[^]]*]|"((?:[^"]|"")*)\"""", re.DOTALL)
+
+
+def _as_name(match: re.Match[str]) -> str:
+    """SQLite takes a misspelt "name" for text, whose average is 0. A misspelt `name` is an error."""
+    return match[0] if match[1] is None else "`" + match[1].replace('""', '"').replace("`", "``") + "`"
 
 
 class SQLite:
@@ -106,7 +115,7 @@ class SQLite:
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         cursor: Any = connection.connection.cursor()
-        cursor.execute(query)
+        cursor.execute(_QUOTED.sub(_as_name, query))
         return [column[0] for column in cursor.description or ()], cursor
 
     def merge(self, columns: Sequence[tuple[str, str]]) -> str:
@@ -124,4 +133,7 @@ class SQLite:
             "SQLITE_CANTOPEN": "cannot be opened: is it, or its folder, read-only? Use a writable folder",
             "SQLITE_READONLY": "cannot be written: it, its folder or this command is read-only",
         }.get("_".join(name.split("_")[:2]))
-        return StorageError(f"{self.label} {advice} ({error})." if advice else f"{self.label}: {error}")
+        if advice:
+            return StorageError(f"{self.label} {advice} ({error}).")
+        hint = ". If it is text, put it in 'single quotes'." * str(error).startswith("no such column")
+        return StorageError(f"{self.label}: {error}{hint}")

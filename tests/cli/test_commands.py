@@ -67,6 +67,14 @@ def test_sql_cannot_write(either, query):
     )
 
 
+def test_a_misspelt_quoted_name_is_an_error_and_not_text(either):
+    either("run", either.study("return {'p.value': 0.5, 'a\"`b': '\"', 'sign': '-'}"))
+    assert "p.val" in either("sql", 'SELECT avg("p.val") FROM results_toy', status=1).stderr
+    query = """SELECT DISTINCT "p.value", sign -- it's "
+               FROM results_toy /* " */ WHERE "a""`b" = '"' AND 'it''s "' <> ''"""
+    assert either("sql", query, "--csv").stdout == "p.value,sign\n0.5,-\n"
+
+
 def test_an_export_is_exact_sorted_and_safe_in_a_spreadsheet(itcq):
     body = """
         texts = {"f": "=1+1", "g": "@SUM(A1)", "h": "-2+3", "i": 'é,"漢"\\n\\r'}
