@@ -17,4 +17,5 @@ def task_environment() -> dict[str, str]:
     """One thread for each library and a fixed order for sets, unless the user set otherwise."""
     # Libraries follow OMP_NUM_THREADS when their own variable is unset, so ours must not overrule it.
     threads = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or "1"
-    return dict.fromkeys(_THREADS, threads) | {"PYTHONHASHSEED": "0"} | dict(os.environ)
+    # On more than one core, R's mclapply() draws numbers that cannot be reproduced.
+    return dict.fromkeys(_THREADS, threads) | {"PYTHONHASHSEED": "0", "MC_CORES": "1"} | dict(os.environ)

@@ -1,8 +1,12 @@
 """Running one task, the same way for a worker and for `itcq replay`."""
 
+import random
 from collections.abc import Mapping
 
+import numpy as np
+
 from itcq.study.importing import own_modules
+from itcq.study.reseeding import Endings
 from itcq.study.rows import Failure, Result, as_result, clean_rows
 from itcq.study.seeds import adopt, seed_loading, task_rng
 from itcq.study.study import Study
@@ -12,6 +16,7 @@ class Executor:
     def __init__(self, study: Study, *, pilot: bool) -> None:
         self._study, self._pilot = study, pilot
         self._design = study.design(pilot=pilot)
+        self._numpy, self._random = Endings("np.random.seed()"), Endings("random.seed()")
 
     def prepare(self) -> dict[str, str]:
         """Run the study's `prepare`, then that of its `run` if it has one. Returns the versions they name."""
@@ -26,6 +31,8 @@ class Executor:
     def run(self, key: str, rep: int) -> list[Result]:
         design = self._design
         returned = self._study.run(design.cells[key], task_rng(design.seed, key, rep, pilot=self._pilot))
+        self._numpy.note((key, rep), np.random.random())
+        self._random.note((key, rep), random.random())
         return [as_result(row) for row in clean_rows(returned, design.factors)]
 
 

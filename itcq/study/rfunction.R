@@ -79,11 +79,40 @@ local(envir = new.env(parent = baseenv()), {
   }
 
   as_tables <- function(x) {
-    several <- is.list(x) && !is.data.frame(x) && (is.null(names(x)) || all(vapply(x, is_row, NA)))
-    if (several) lapply(seq_along(x), function(i) as_table(x[[i]], names(x)[i])) else list(as_table(x, NULL))
+    if (is_raised(x)) stop(failure(x), call. = FALSE)
+    if (!holds_rows(x)) return(list(as_table(x, NULL)))
+    tables <- lapply(seq_along(x), function(i) {
+      why <- failure(x[[i]])
+      if (is.null(why)) return(as_table(x[[i]], names(x)[i]))
+      if (!is.null(names(x))) return(as_table(list(error = why), names(x)[i]))
+      warning("A method without a name gave no row: ", why, call. = FALSE)
+      NULL
+    })
+    tables[lengths(tables) > 0]
   }
 
-  is_row <- function(x) is.data.frame(x) || (is.list(x) && !is.object(x))
+  # Whether `x` is a list of rows, some perhaps failed, and not one row itself.
+  holds_rows <- function(x) {
+    if (!is.list(x) || is.data.frame(x)) return(FALSE)
+    if (is.null(names(x))) return(TRUE)
+    for (item in x) if (!is_row(item) && is.null(failure(item))) return(FALSE)
+    if (length(x) && all(vapply(x, is.null, NA))) refuse("The R function returned a list of only NULLs.")
+    any(vapply(x, is_row, NA)) || (all(vapply(x, is_raised, NA)) && !"error" %in% names(x))
+  }
+
+  is_row <- function(x) {
+    is.data.frame(x) || (!is.object(x) && (is.list(x) || (length(x) > 1 && !is.null(names(x)))))
+  }
+
+  is_raised <- function(x) inherits(x, c("condition", "try-error"))
+
+  # The message, if `x` is what try() or an error handler commonly leaves in place of a row.
+  failure <- function(x) {
+    if (inherits(x, "try-error")) x <- attr(x, "condition")
+    if (inherits(x, "condition")) paste(conditionMessage(x), collapse = "\n")
+    else if (is.null(x)) "The method returned NULL."
+    else if (is.atomic(x) && is.null(names(x)) && length(x) && all(is.na(x))) "The method returned NA."
+  }
 
   versions <- function() {
     used <- setdiff(sort(loadedNamespaces()), rownames(utils::installed.packages(.Library, priority = "base")))
@@ -126,7 +155,7 @@ local(envir = new.env(parent = baseenv()), {
     })
   }
 
-  # Replies with list(tables, warnings, error, call stack); what did not occur is empty.
+  # Replies with list(tables, warnings, error, call stack, some of the generator's state); what did not occur is empty.
   answer <- function(request, action) {
     warned <- error <- stack <- character()
     on_warning <- function(w) {
@@ -145,7 +174,7 @@ local(envir = new.env(parent = baseenv()), {
         list()
       }
     )
-    send(list(tables, plain(warned), plain(error), plain(stack)))
+    send(list(tables, plain(warned), plain(error), plain(stack), as.integer(globalenv()$.Random.seed[3:6])))
   }
 
   action <- load_file

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 from itcq.errors import Blocked, Crashed, StudyError
 from itcq.study import rformat
 from itcq.study.code import MENTIONED
+from itcq.study.reseeding import Endings
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -59,12 +60,13 @@ class RFunction:
         self.path, self.name, self._folder = Path(path).absolute(), name, Path.cwd()
         if not self.path.is_file():
             raise StudyError(f"The R file {self.path} does not exist.")
-        self._code = _sources(self.path, self._folder, {})
+        self._code = self._read_code()
         self.files = list(self._code)
         MENTIONED.extend(self.files)
         self._r: _Rscript | None = None
         self._versions: dict[str, str] = {}
         self._absent: str | None = None
+        self._endings = Endings("set.seed()")
 
     def prepare(self) -> dict[str, str]:
         """Start R and load the file, unless that is done. Returns the versions of R and its packages."""
@@ -80,28 +82,36 @@ class RFunction:
         if self._r:
             self._r.stop()
 
+    def _read_code(self) -> dict[Path, str]:
+        """R also runs the .Rprofile of the folder that it starts in."""
+        return _sources(self._folder / ".Rprofile", self._folder, _sources(self.path, self._folder, {}))
+
     def _started(self) -> _Rscript:
         if self._r and self._r.stop.alive:
             return self._r
         # R reads the files again after a crash, long after the worker checked the study's hash.
-        if _sources(self.path, self._folder, {}) != self._code:
+        if self._read_code() != self._code:
             raise Blocked(f"{self.path.name}, or a file that it sources, changed after the study was loaded.")
         packages = sorted({name for code in self._code.values() for name in _PACKAGE.findall(code) if name})
         r = _Rscript(self._folder)
         try:
             [self._versions] = self._ask(r, _LOADING_STATE, path=str(self.path), packages=packages)
         except RError as error:
-            raise Blocked(f"R could not load {self.path.name}: {error}") from error
+            broken = [path.name for path, code in self._code.items() if re.search("[\udc80-\udcff]", code)]
+            advice = f"\nSave {' and '.join(broken)} as UTF-8." if broken else ""
+            raise Blocked(f"R could not load {self.path.name}: {error}{advice}") from error
         self._r = r
         return r
 
     def _ask(self, r: _Rscript, state: bytes, **request: Any) -> list[dict[str, Any]]:
-        tables, warned, errors, stack = r.exchange({"name": self.name, "state": state, **request})
+        tables, warned, errors, stack, ending = r.exchange({"name": self.name, "state": state, **request})
         rows = [
             dict(zip(names, row, strict=True))
             for names, columns in tables
             for row in zip(*columns, strict=True)
         ]
+        if ending and state is not _LOADING_STATE:
+            self._endings.note(hash(state), tuple(ending))
         for message in warned:
             # require() only warns of a missing package. The error comes when a task needs it.
             self._absent = _missing_package(message) or self._absent

@@ -17,6 +17,7 @@ from support import is_running
 
 from itcq import Blocked, RFunction
 from itcq.errors import Crashed, StudyError
+from itcq.study.reseeding import SeedWarning
 from itcq.study.rfunction import RError, RWarning
 
 pytestmark = pytest.mark.usefixtures("rscript")
@@ -73,6 +74,10 @@ def model(tmp_path, monkeypatch):
         ("list(at = as.POSIXlt('2024-02-29 10:00', tz = 'Etc/GMT-2'))", [{"at": "2024-02-29T08:00:00Z"}]),
         ("list(`it's \"x\"` = iconv('é', 'UTF-8', 'latin1'))", [{'it\'s "x"': "é"}]),
         ("list(method = 'a', error = simpleError('no'))", [{"method": "a", "error": "no"}]),
+        ("list(a = c(x = 1, y = 2))", [{"method": "a", "x": 1.0, "y": 2.0}]),
+        ("list(error = simpleError('no'))", [{"error": "no"}]),
+        ("list(a = simpleError('no'))", [{"method": "a", "error": "no"}]),
+        ("rm(.Random.seed, envir = globalenv()); list(x = 1)", [{"x": 1.0}]),
         ("data.frame(x = numeric())", []),
         ("list()", []),
     ],
@@ -85,6 +90,9 @@ def test_what_r_returns_becomes_rows(r, code, rows):
     ("code", "cause"),
     [
         ("NULL", "returned NULL"),
+        ("list(a = NULL, b = NULL)", "only NULLs"),
+        ("tryCatch(stop('singular'), error = identity)", "^singular"),
+        ("try(stop('singular'), silent = TRUE)", "^singular"),
         ("1:3", "unnamed integer"),
         ("list(1, 2)", "unnamed numeric"),
         ("list(a = 1, 2)", "needs a name"),
@@ -102,6 +110,32 @@ def test_what_r_returns_becomes_rows(r, code, rows):
 def test_a_value_that_is_not_rows_is_refused_with_the_cause(r, code, cause):
     with pytest.raises(RError, match=cause):
         r(code)
+
+
+@pytest.mark.parametrize(
+    ("failure", "error"),
+    [
+        ("NULL", "The method returned NULL."),
+        ("c(NA, NA)", "The method returned NA."),
+        ("try(stop('singular'), silent = TRUE)", "singular"),
+        ("tryCatch(warning('singular'), warning = identity)", "singular"),
+    ],
+)
+def test_a_method_fails_alone_however_its_error_was_caught(r, failure, error):
+    rows = r(f"list(a = list(x = 1), b = {failure})")
+    assert rows == [{"method": "a", "x": 1}, {"method": "b", "error": error}]
+    with pytest.warns(RWarning, match=error):
+        assert r(f"list(list(method = 'a'), {failure})") == [{"method": "a"}]
+
+
+def test_a_constant_seed_in_a_task_is_noticed_and_a_derived_one_is_not(model, recwarn):
+    r = evaluator(model())
+    for seed in (1, 2, 1):
+        r("set.seed(sample.int(1e9, 1)); list(x = rnorm(1))", seed=seed)
+    r("x <- rnorm(1); set.seed(1); list(x = x + rnorm(1))", seed=1)
+    assert not recwarn
+    with pytest.warns(SeedWarning, match=r"set\.seed"):
+        r("x <- rnorm(1); set.seed(1); list(x = x + rnorm(1))", seed=2)
 
 
 @given(x=st.floats(allow_nan=False))
@@ -303,6 +337,19 @@ def test_the_files_are_all_that_are_sourced_by_a_literal_path(model, tmp_path):
     assert function.files == [tmp_path / name for name in ("model.R", "R/a.R", "R/b.R", "c.R", "R/d.R")]
 
 
+def test_the_folders_profile_runs_and_so_is_part_of_the_code(model, tmp_path):
+    (tmp_path / ".Rprofile").write_text("options(mu = 3)\n")
+    function = model("one_rep <- function(cell) list(mu = getOption('mu'))")
+    assert function({}, rng()) == [{"mu": 3}]
+    assert tmp_path / ".Rprofile" in function.files
+
+
+def test_a_file_in_a_windows_code_page_gets_advice(model, tmp_path):
+    (tmp_path / "words.R").write_text("word <- 'étude'", "cp1252")
+    with pytest.raises(Blocked, match=r"Save words\.R as UTF-8"):
+        model("source('words.R')").prepare()
+
+
 def test_a_restart_never_loads_edited_code(model, tmp_path):
     function = model()
     function.prepare()
@@ -361,14 +408,14 @@ def test_a_worker_stores_what_goes_wrong_in_r_against_that_task_alone(itcq):
 
 def test_an_r_study_waits_for_r_replays_exactly_and_registers_what_it_sources(itcq, tmp_path):
     itcq.write("study/model.R", "source('draw.R'); one_rep <- function(cell) list(x = draw())")
-    itcq.write("study/draw.R", "draw <- function() rnorm(1)")
+    itcq.write("study/draw.R", "draw <- function() parallel::mclapply(1:2, rnorm)[[1]]")
     study = itcq.study(run="RFunction('model.R', 'one_rep')").rename(tmp_path / "study/toy.py")
     itcq("init", study, env={"PATH": ""})
     assert "Install R" in itcq("work", status=3, env={"PATH": ""}).stderr
     assert itcq.progress() == (10, 0, 0, 0)
     itcq("work")
     assert itcq.value("SELECT count(DISTINCT x) FROM results_toy") == 10
-    assert "match" in itcq("replay", 7).stdout
+    assert "It matches" in itcq("replay", 7).stdout
     itcq.write("study/draw.R", "draw <- function() rnorm(1, 5)")
     assert "draw.R" in itcq("init", study, status=1).stderr
 

@@ -1,0 +1,24 @@
+"""Noticing that a study's code undoes its seeding, as `set.seed(1)` in a task does."""
+
+import warnings
+from collections.abc import Hashable
+
+_REMEMBERED = 100  # endings
+
+
+class SeedWarning(UserWarning):
+    """Different tasks ended with a random generator in the same state."""
+
+
+class Endings:
+    """The states in which tasks have left one generator. `call` is how code would seed it."""
+
+    def __init__(self, call: str) -> None:
+        self._call = call
+        self._tasks: dict[Hashable, Hashable] = {}
+
+    def note(self, task: Hashable, state: Hashable) -> None:
+        if self._tasks.get(state, task) != task:
+            warnings.warn(f"{self._call} is called with the same seed in different tasks.", SeedWarning, 2)
+        elif len(self._tasks) < _REMEMBERED:
+            self._tasks[state] = task
