@@ -13,6 +13,7 @@ from itcq.report.groups import Groups
 from itcq.report.performance import Performance, metric_means, metrics_table, performance
 from itcq.report.projection import Projection, planning_summaries, project, reps_needed
 from itcq.report.rows import Rows
+from itcq.report.slips import slips
 from itcq.report.verdicts import Judge, JudgedFinding
 from itcq.store.dossier import Dossier
 from itcq.study.findings import Figure, Finding, Table
@@ -38,6 +39,7 @@ class Analysis:
     failures: Table | None = None
     projection: Projection | None = None
     reps_needed: Table | None = None
+    slips: list[tuple[str, str]] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -114,6 +116,7 @@ def analyse(dossier: Dossier, study: Study | str, *, figures: bool, target_mcse:
 
 
 def _summarise(analysis: Analysis, groups: Groups) -> None:
+    analysis.slips = slips(groups)
     measured = analysis.performance = performance(groups, analysis.about["reference"])
     if means := metric_means(groups, measured=bool(measured)):
         analysis.metrics = metrics_table(groups, means)

@@ -34,6 +34,7 @@ class Groups:
         )
         self._standing = np.flatnonzero(stands)
         self.cell, self.method = np.divmod(keys, len(rows.methods))
+        self._stands_for_failures = ~np.isin(self.cell, cell_of_row[~rows.failed_whole])
 
         _, first_rows, task_of_row = np.unique(rows.frame["task_id"], return_index=True, return_inverse=True)
         cell_of_task = cell_of_row[first_rows]
@@ -45,6 +46,7 @@ class Groups:
         self._row_of_slot = np.full(self.size.sum(), -1)
         self._row_of_slot[self._start[self._group_of_row] + rank[task_of_row[stands]]] = self._standing
         self._empty = (self._row_of_slot < 0) | rows.failed[self._row_of_slot]
+        self._first_rows = first_rows
 
     def __len__(self) -> int:
         return len(self.cell)
@@ -79,7 +81,21 @@ class Groups:
         whole = self.rows.failed_whole
         named = (self.rows.failed & ~whole)[self._standing]
         own = np.bincount(self._group_of_row[named], minlength=len(self))
-        return own + np.bincount(self.rows.cell[whole], minlength=len(self.rows.cells))[self.cell]
+        return own + self._tasks_of(np.flatnonzero(whole), had_method=True)
+
+    def not_run(self) -> Indices:
+        """How many of each group's slots are empty because an amendment added or removed its method."""
+        return self._tasks_of(self._first_rows, had_method=False)
+
+    def _tasks_of(self, chosen: Indices, *, had_method: bool) -> Indices:
+        """How many of the chosen rows are in each group's cell, and from code with or without its method."""
+        rows, total = self.rows, np.zeros(len(self), np.intp)
+        for version in np.unique(rows.version[chosen]):
+            methods = rows.method[(rows.version == version) & ~rows.failed_whole]
+            has = np.isin(self.method, methods) | (not len(methods)) | self._stands_for_failures
+            cells = rows.cell[chosen[rows.version[chosen] == version]]
+            total += np.bincount(cells, minlength=len(rows.cells))[self.cell] * (has == had_method)
+        return total
 
     def partner(self, slots: Floats, method: str | None) -> Floats:
         """In each slot, what `method` has for the same task."""

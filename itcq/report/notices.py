@@ -26,7 +26,9 @@ def progress(analysis: Analysis) -> str:
 
 
 def notices(analysis: Analysis) -> list[Notice]:
-    return [*_source(analysis), *_findings(analysis), *_failures(analysis), *_amendments(analysis)]
+    return [
+        notice for part in (_source, _findings, _slips, _failures, _amendments) for notice in part(analysis)
+    ]
 
 
 def _source(analysis: Analysis) -> Iterator[Notice]:
@@ -70,6 +72,16 @@ def _findings(analysis: Analysis) -> Iterator[Notice]:
                 yield Notice(result.capitalize(), f"Within 2 MCSE of a threshold: {listed(names)}.")
     for caveat in dict.fromkeys(caveat for finding in analysis.findings for caveat in finding.caveats):
         yield Notice("Caveat", caveat)
+
+
+def _slips(analysis: Analysis) -> Iterator[Notice]:
+    if reseeded := analysis.dossier.reseeded:
+        text = (
+            f"At least {count(reseeded, 'task')} set a seed that another had used. What they drew after that "
+            "is the same, so the results may be biased and their MCSEs too small."
+        )
+        yield Notice("Seed set in a task", text)
+    yield from map(Notice._make, analysis.slips)
 
 
 def _failures(analysis: Analysis) -> Iterator[Notice]:

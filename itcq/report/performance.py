@@ -8,7 +8,7 @@ import pandas as pd
 
 from itcq import stats
 from itcq.report.groups import Groups, Summary
-from itcq.stats.estimate import Floats
+from itcq.stats.estimate import Floats, Mask
 from itcq.study.findings import Table
 from itcq.study.values import RESERVED
 
@@ -40,6 +40,7 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
     # and is not replaced by one of another kind.
     has_limits = groups.count(~np.isnan(lower) & ~np.isnan(upper)) > 0
     own = groups.spread(np.isin(groups.method, groups.method[has_limits]))
+    se, lower, upper = np.where(backwards(se, lower, upper), np.nan, (se, lower, upper))
     lower, upper = np.where(own, (lower, upper), stats.interval(estimate, se))
 
     n_reps, errors = groups.count(usable), groups.errors()
@@ -62,7 +63,8 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
             *_errors(groups, estimate, truth, reference),
         ),
     }
-    counts = {"n_reps": n_reps, "n_failed": groups.size - n_reps, "n_missing": groups.size - n_reps - errors}
+    failed = groups.size - groups.not_run() - n_reps
+    counts = {"n_reps": n_reps, "n_failed": failed, "n_missing": failed - errors}
     intervals = [
         *["the method's own lower and upper"] * bool(own.any()),
         *["estimate ± 1.96 se"] * bool((~own & ~np.isnan(se)).any()),
@@ -80,6 +82,10 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
         caption += "." if reference in groups.rows.methods else ", which has no rows."
     table = Table("performance", groups.frame(counts | _columns(measures)), caption.strip())
     return Performance(groups, measures, table, truth, lower, upper)
+
+
+def backwards(se: Floats, lower: Floats, upper: Floats) -> Mask:
+    return (se < 0) | (lower > upper)
 
 
 def _errors(groups: Groups, estimate: Floats, truth: Floats, reference: str | None) -> tuple[Floats, Floats]:

@@ -69,7 +69,7 @@ def reps_needed(
     needed = (frame["pilot_reps"] * (frame["pilot_mcse"] / target) ** 2).round(6)
     frame["reps_needed"] = np.ceil(needed).clip(lower=2)
     caption = (
-        f"Reps a cell for an MCSE of {target:g} on each quantity's own scale (set with --target-mcse), "
+        f"Reps a cell for an MCSE of {target:g} (`report --target-mcse`) on each quantity's own scale, "
         "allowing for failures at the pilot's rate. A pilot's MCSEs are rough, and so are these."
     )
     return Table("reps_needed", frame, caption)

@@ -28,6 +28,7 @@ class Rows:
 
     def __init__(self, dossier: Dossier) -> None:
         self.frame, self.factors, self.cell = dossier.results, dossier.factors, dossier.cell_of_row
+        self.version = pd.factorize(dossier.version_of_row)[0]
         self.cells = [cell.values for cell in dossier.cells]
         self.ended = np.array([cell.done + cell.failed for cell in dossier.cells])
         codes, names = pd.factorize(self.frame["method"], sort=True)

@@ -76,6 +76,7 @@ class Judge:
 
     def __init__(self, dossier: Dossier) -> None:
         self._cells, self._tasks = dossier.cells, dossier.tasks
+        self._factors, self._is_pilot = dossier.factors, dossier.registration.snapshot.pilot
         self._no_results = dossier.results["error"].notna().all()
         self._minimum: float = dossier.registration.snapshot.about["min_complete"]
         self._with_level: dict[tuple[str, Any], set[int]] = defaultdict(set)
@@ -100,16 +101,13 @@ class Judge:
             reason = "no task has a result"
         elif shortfall and not self._enough(*least):
             reason = f"{shortfall}; the minimum is {100 * self._minimum:g}%"
-            if (
-                short
-                and done == total
-                and any(check.where == {} for check in finding.checks)
-                and len(self._cells) > 1
-            ):
-                reason += " (a check counts on every cell unless its `where` names some)"
+            if short and done == total:
+                reason += self._hint(short[0], finding)
         elif lacking := [check for check in needed if not check.sufficient]:
             cause = "draws on no cell of this design" if not lacking[0].n_cells else "has no estimate"
             reason = f"{lacking[0].name} {cause}"
+            if not lacking[0].n_cells and not self._is_pilot:
+                reason += f" (`where` takes exact levels of the factors: {', '.join(self._factors)})"
         caveats = [finding.caveats] if isinstance(finding.caveats, str) else list(map(str, finding.caveats))
         caveats += [
             f"{check.name} uses {check.n:,} values from {check.n_registered:,} registered reps. If it pools "
@@ -127,6 +125,13 @@ class Judge:
             caveats=caveats,
             title=str(finding.title),
         )
+
+    def _hint(self, short: JudgedCheck, finding: Finding) -> str:
+        """Why a check may lack reps although every task is done."""
+        if not short.n:
+            return " (do its rows exist? Look at the spelling of methods and levels)"
+        everywhere = len(self._cells) > 1 and any(check.where == {} for check in finding.checks)
+        return " (a check counts on every cell unless its `where` names some)" * everywhere
 
     def _enough(self, n: int, registered: int) -> bool:
         return n >= self._minimum * registered * (1 - 1e-12)  # 0.07 * 100 is just above 7.

@@ -34,6 +34,14 @@ def interval(estimate: ArrayLike, se: ArrayLike, level: float = 0.95) -> tuple[F
     return centre - half, centre + half
 
 
+def _ordered(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+    """An interval that runs backwards is missing. If most do, that is a mistake in the code."""
+    low, high = floats(lower), floats(upper)
+    if np.sum(low > high) > np.sum(low <= high):
+        raise ValueError("lower is above upper in most reps: are the arguments in the wrong order?")
+    return np.where(low > high, np.nan, low), high
+
+
 @np.errstate(all="ignore")
 def bias(estimate: ArrayLike, truth: ArrayLike) -> Estimate:
     """The mean error."""
@@ -86,7 +94,7 @@ def relative_error(estimate: ArrayLike, truth: ArrayLike, se: ArrayLike) -> Esti
 @np.errstate(all="ignore")
 def coverage(truth: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> Estimate:
     """The share of intervals that hold the truth."""
-    keep, (t, low, high) = complete(truth, lower, upper)
+    keep, (t, low, high) = complete(truth, *_ordered(lower, upper))
     return share_of((low <= t) & (t <= high), keep)
 
 
@@ -95,7 +103,7 @@ def bias_eliminated_coverage(
     estimate: ArrayLike, truth: ArrayLike, lower: ArrayLike, upper: ArrayLike
 ) -> Estimate:
     """The share of intervals that hold truth + bias; NaN when the bias is not finite."""
-    keep, (b, t, low, high) = complete(estimate, truth, lower, upper)
+    keep, (b, t, low, high) = complete(estimate, truth, *_ordered(lower, upper))
     target = t + average(b - t, keep)[..., None]
     return share_of(np.where(np.isfinite(target), (low <= target) & (target <= high), np.nan), keep)
 
@@ -103,7 +111,7 @@ def bias_eliminated_coverage(
 @np.errstate(all="ignore")
 def power(lower: ArrayLike, upper: ArrayLike, null: ArrayLike = 0.0) -> Estimate:
     """The share of intervals that exclude `null`: the type I error rate where that is the truth."""
-    keep, (low, high, value) = complete(lower, upper, null)
+    keep, (low, high, value) = complete(*_ordered(lower, upper), null)
     return share_of((value < low) | (high < value), keep)
 
 

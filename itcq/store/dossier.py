@@ -18,6 +18,7 @@ from itcq.store.studies import Registration, registration, stored_code
 from itcq.store.transaction import Transaction
 from itcq.store.workers import progress
 from itcq.study.cells import Cell
+from itcq.study.reseeding import SeedWarning
 
 _CHUNK = 500_000  # values held as Python objects at a time
 
@@ -67,7 +68,8 @@ class Dossier:
 
     `registration.snapshot` has its name, `pilot`, `design` (with the seed) and `about`, and
     `registration.opened()` gives the live `Study`. `results` is `results_<study>`, sorted; a task that
-    failed as a whole is one row with `error` and no `method`. `cell_of_row` indexes `cells`.
+    failed as a whole is one row with `error` and no `method`. `cell_of_row` indexes `cells`, and
+    `version_of_row` is equal for rows from the same registration or amendment.
     `findings` is whatever `store_findings` last kept, with its `code_hash` and `stored_at` added.
     """
 
@@ -79,9 +81,11 @@ class Dossier:
     cells: list[CellProgress]
     results: pd.DataFrame
     cell_of_row: NDArray[np.intp]
+    version_of_row: NDArray[np.int64]
     versions: list[Version]
     environments: list[Environment]
     warnings: dict[str, int]  # the commonest texts, with their numbers of tasks
+    reseeded: int  # tasks with a SeedWarning
     retried: int  # tasks that failed once and are now done
     findings: dict[str, Any] | None
 
@@ -106,7 +110,7 @@ def _dossier(tx: Transaction, study: Registration) -> Dossier:
         id=study.id,
     ).all()
     results = Results(tx, study.id)
-    frame, cell_ids = _frame(results)
+    frame, cell_ids, version_ids = _frame(results)
     blocked, findings = tx.run("SELECT blocked, findings FROM itcq_study WHERE id = :id", id=study.id).one()
     environments = tx.run(
         """SELECT host, processor, versions, count(*) FROM itcq_environment JOIN itcq_worker ON id = worker_id
@@ -117,6 +121,12 @@ def _dossier(tx: Transaction, study: Registration) -> Dossier:
         """SELECT warnings, count(*) FROM itcq_task WHERE study_id = :id AND warnings IS NOT NULL
            GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 20""",
         id=study.id,
+    )
+    reseeded = tx.value(
+        """SELECT count(*) FROM itcq_task
+           WHERE study_id = :id AND warnings IS NOT NULL AND warnings LIKE :text""",
+        id=study.id,
+        text=f"%{SeedWarning.__name__}: %",
     )
     retried = tx.value(
         """SELECT count(DISTINCT task_id) FROM itcq_failure f JOIN itcq_task t ON t.id = f.task_id
@@ -132,9 +142,11 @@ def _dossier(tx: Transaction, study: Registration) -> Dossier:
         cells=[CellProgress(json.loads(cell.cell), *cell[1:]) for cell in cells],
         results=frame,
         cell_of_row=np.searchsorted([cell.id for cell in cells], cell_ids),
+        version_of_row=version_ids,
         versions=_versions(tx, study.id),
         environments=[Environment(host, model, json.loads(used), n) for host, model, used, n in environments],
         warnings=warnings,
+        reseeded=reseeded,
         retried=retried,
         findings=json.loads(findings) if findings else None,
     )
@@ -167,19 +179,19 @@ def _versions(tx: Transaction, study_id: int) -> list[Version]:
     ]
 
 
-def _frame(results: Results) -> tuple[pd.DataFrame, NDArray[np.int64]]:
-    kinds = [*results.kinds.values(), {"int"}]
+def _frame(results: Results) -> tuple[pd.DataFrame, NDArray[np.int64], NDArray[np.int64]]:
+    kinds = [*results.kinds.values(), {"int"}, {"int"}]
     parts: list[list[NDArray[Any]]] = [[np.empty(0, _dtype(kind))] for kind in kinds]
-    rows = results.rows(with_cell_id=True)
+    rows = results.rows(with_ids=True)
     while chunk := list(itertools.islice(rows, _CHUNK // len(kinds))):
         for part, values in zip(parts, np.array(chunk, dtype=object).T, strict=True):
             part.append(_array(values, part[0].dtype))
-    *columns, cell_ids = map(np.concatenate, parts)
+    *columns, cell_ids, version_ids = map(np.concatenate, parts)
     frame = {
         name: _column(values, kind)
         for (name, kind), values in zip(results.kinds.items(), columns, strict=True)
     }
-    return pd.DataFrame(frame), cell_ids
+    return pd.DataFrame(frame), cell_ids, version_ids
 
 
 def _dtype(kinds: set[str]) -> type:

@@ -29,9 +29,10 @@ class Results:
         self.factors, self.metrics = list(factors.columns), list(metrics.columns)
         self.kinds = {name: {kind for _, kind in pairs} for name, pairs in self._columns.items()}
 
-    def rows(self, *, task_id: int | None = None, with_cell_id: bool = False) -> Iterator[tuple[Any, ...]]:
+    def rows(self, *, task_id: int | None = None, with_ids: bool = False) -> Iterator[tuple[Any, ...]]:
+        """`with_ids` adds those of each row's cell and version."""
         groups = [[column for column, _ in pairs] or ["NULL"] for pairs in self._columns.values()]
-        groups += [["cell_id"]] * with_cell_id
+        groups += [["cell_id"], ["version_id"]] * with_ids
         # A name with several columns has its first in place, and the others after all the rest.
         spare = [(place, column) for place, group in enumerate(groups) for column in group[1:]]
         selected = [group[0] for group in groups] + [column for _, column in spare]

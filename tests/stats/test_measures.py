@@ -102,7 +102,14 @@ def test_intervals_include_their_ends():
     assert stats.power([0, 0.01], [1, 1]).estimate == 0.5
 
 
+def test_an_interval_that_runs_backwards_is_missing():
+    assert stats.coverage(0, [-1, -1, 1], [1, 1, -1]) == (1, 0, 2)
+    assert stats.power([-1, -1, 1], [1, 1, -1]) == (0, 0, 2)
+
+
 def test_mistaken_arguments_are_named():
+    with pytest.raises(ValueError, match="wrong order"):
+        stats.coverage([-1, -2], [1, 2], 0)
     with pytest.raises(ValueError, match=r"booleans.*0\.5"):
         stats.proportion([0, 0.5])
     with pytest.raises(ValueError, match="level"):

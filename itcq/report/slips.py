@@ -1,0 +1,76 @@
+"""Signs that a study's code does not do what its author meant, which the tables alone would hide."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from itcq.report.groups import Groups
+from itcq.report.performance import INPUTS, backwards
+from itcq.report.rounding import count, listed
+from itcq.stats.estimate import Estimate, Floats
+
+_ALIKE = 5  # reps that must agree before it is taken for more than chance
+
+
+def slips(groups: Groups) -> list[tuple[str, str]]:
+    """A topic and a text for each."""
+    return [*_absences(groups), *_names(groups), *_values(groups), *_intervals(groups), *_repetition(groups)]
+
+
+def _absences(groups: Groups) -> Iterator[tuple[str, str]]:
+    tasks = np.bincount(groups.method, groups.not_run()).astype(int)
+    each = [
+        f"{groups.rows.methods[m] or '(unnamed)'} in {count(tasks[m], 'task')}" for m in tasks.nonzero()[0]
+    ]
+    if each:
+        text = "Those ran on code without the method. `itcq amend --rerun` runs them again."
+        yield "Methods not run", f"{listed(each)}. {text}"
+
+
+def _names(groups: Groups) -> Iterator[tuple[str, str]]:
+    """`SE` for `se`, or the `estimate.x` that R's c() makes of a named value."""
+    columns = groups.rows.frame.columns
+    stems = {name: name.lower().partition(".")[0] for name in columns}
+    if {"estimate", "truth"} <= set(stems.values()):
+        for name, stem in stems.items():
+            if stem in INPUTS and stem not in columns and name not in groups.rows.factors:
+                yield "Name not recognised", f"“{name}” enters no performance measure unless named “{stem}”."
+
+
+def _values(groups: Groups) -> Iterator[tuple[str, str]]:
+    frame = groups.rows.frame
+    if "estimate" not in frame or "truth" not in frame:
+        return
+    mixed = [name for name in INPUTS if name in frame and not pd.api.types.is_numeric_dtype(frame[name])]
+    texts = {name: sum(isinstance(value, str) for value in frame[name]) for name in mixed}
+    if each := [f"{name} in {count(rows, 'row')}" for name, rows in texts.items() if rows]:
+        yield "Text for a number", f"{listed(each)}. It counts as missing."
+    for name in ("estimate", "truth"):
+        if frame[name].isna().all():
+            yield "No performance measures", f"“{name}” is missing in every row."
+
+
+def _intervals(groups: Groups) -> Iterator[tuple[str, str]]:
+    estimate, truth, se, lower, upper = map(groups.slots, INPUTS)
+    usable = ~np.isnan(estimate) & ~np.isnan(truth)
+    if rows := (usable & backwards(se, lower, upper)).sum():
+        text = f"In {count(rows, 'row')} lower is above upper, or se is negative. Those count as missing."
+        yield "Impossible intervals", text
+    low, high = (set(groups.method[groups.count(usable & ~np.isnan(end)) > 0]) for end in (lower, upper))
+    if methods := [groups.rows.methods[method] or "the study" for method in sorted(low ^ high)]:
+        text = f"The one limit from {listed(methods)} is not used. Make the other infinite."
+        yield "Half an interval", text
+
+
+def _repetition(groups: Groups) -> Iterator[tuple[str, str]]:
+    def spread(values: Floats) -> Estimate:
+        width = np.fmax.reduce(values, axis=-1) != np.fmin.reduce(values, axis=-1)
+        return Estimate(width, width, (~np.isnan(values)).sum(axis=-1))
+
+    varies, _, n = groups.measure(spread, groups.slots("estimate"))
+    # One method may well be constant, such as an oracle.
+    alike = np.setdiff1d(groups.cell[n >= _ALIKE], groups.cell[(n > 0) & (varies > 0)])
+    if len(alike):
+        text = f"In {count(len(alike), 'cell')} every rep gave the same estimate. Does the task set a seed?"
+        yield "Identical reps", text

@@ -1,0 +1,76 @@
+"""Slips in a study's code that would otherwise pass for results."""
+
+import pytest
+
+STUDY = """
+def run(cell, rng):
+    b = rng.normal()
+    return {row}
+
+study = Study("s", grid(n=[1, 2]), 20, 1, run)
+"""
+
+
+def notices(study):
+    return {notice["topic"]: notice["text"] for notice in study["notices"]}
+
+
+@pytest.mark.parametrize(
+    ("row", "topic", "detail"),
+    [
+        ("{'estimate': b, 'truth': 0, 'SE': 1}", "Name not recognised", "“SE”"),
+        ("{'estimate.x': b, 'truth': 0}", "Name not recognised", "“estimate.x”"),
+        ("{'estimate': str(b), 'truth': 0}", "Text for a number", "estimate in 40 rows"),
+        ("{'estimate': b, 'truth': None}", "No performance measures", "“truth”"),
+        ("{'estimate': b, 'truth': 0, 'se': -1}", "Impossible intervals", "40 rows"),
+        ("{'method': 'm', 'estimate': b, 'truth': 0, 'lower': b - 1}", "Half an interval", "from m"),
+        ("{'estimate': b if cell['n'] == 1 else 0.1, 'truth': 0}", "Identical reps", "In 1 cell"),
+    ],
+)
+def test_a_slip_is_named_beside_the_verdict(bench, row, topic, detail):
+    found = notices(bench.init(STUDY.format(row=row)).work().json())
+    assert list(found) == [topic]
+    assert detail in found[topic]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "{'estimate': b, 'truth': 0, 'se': 1, 'se.robust': 2}",
+        "{'estimate': b, 'truth': 0, 'lower': b - 1, 'upper': np.inf}",
+        "{'estimate': b, 'SE': 1}",
+        "[{'method': m, 'estimate': x, 'truth': 0} for m, x in {'oracle': 0, 'mean': b}.items()]",
+    ],
+)
+def test_a_sound_study_has_no_notice(bench, row):
+    assert notices(bench.init(STUDY.format(row=row)).work().json()) == {}
+
+
+def test_an_interval_that_runs_backwards_is_missing_and_not_a_miss(bench):
+    row = "{'estimate': b, 'truth': 0, 'lower': -1, 'upper': 1 if b > 0 else -2}"
+    for cell in bench.init(STUDY.format(row=row)).work().json()["tables"]["performance"]:
+        assert (cell["coverage"], cell["power"], cell["n_reps"]) == (1, 0, 20)
+        assert 0 < cell["coverage_n"] < 20
+
+
+def test_a_method_added_by_an_amendment_has_not_failed_in_earlier_tasks(bench):
+    code = """
+        def generate(cell, rng):
+            assert rng.random() < 0.7
+
+        fit = lambda data, cell, rng: {{"estimate": rng.normal(), "truth": 0}}
+        study = Study("s", [{{}}], {reps}, 1, compare(generate, dict.fromkeys({methods!r}, fit)))
+    """
+    [before] = bench.init(code.format(reps=20, methods="a")).work().json()["tables"]["performance"]
+    study = bench.amend(code.format(reps=50, methods="ab"), "A new method").work().json()
+    old, new = study["tables"]["performance"]
+    assert before["n_failed"] > 0
+    assert new["n_failed"] == old["n_failed"] - before["n_failed"] == 30 - new["n_reps"] > 0
+    assert new["n_missing"] == 0
+    assert "b in 20 tasks" in notices(study)["Methods not run"]
+
+
+@pytest.mark.parametrize(("seeding", "noticed"), [("np.random.seed(1)", True), ("pass", False)])
+def test_a_constant_seed_in_a_task_is_noticed(itcq, seeding, noticed):
+    itcq("run", itcq.study(f"x = rng.normal(); {seeding}; return {{'x': x + np.random.normal()}}"), "-j", 1)
+    assert ("Seed set in a task" in notices(itcq.report())) == noticed
