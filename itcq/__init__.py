@@ -32,9 +32,11 @@ else:
         "study.study": ["Pilot", "Protocol", "Study"],
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-    __all__ = sorted(_HOMES)
+    __all__ = [*sorted(_HOMES), "stats"]
 
     def __getattr__(name: str) -> object:
+        if name in ("stats", "plots"):
+            return import_module(f"itcq.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'itcq' has no attribute {name!r}")
         return getattr(import_module(f"itcq.{_HOMES[name]}"), name)

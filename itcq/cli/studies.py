@@ -91,6 +91,7 @@ def amend(
     """
     from itcq.store import registry
     from itcq.store.studies import registration
+    from itcq.store.wide import view_suffix
     from itcq.study.loading import is_file
     from itcq.study.snapshot import Snapshot
 
@@ -101,6 +102,8 @@ def amend(
             snapshot = Snapshot.take(study, pilot=False)
         else:
             stored = database.read(partial(registration, name=study)).snapshot
+            if is_file(stored.source) and not Path(stored.source).exists():
+                raise ItcqError(f"{stored.source} is not there. Give the study's file in place of its name.")
             snapshot = Snapshot.take(stored.source, pilot=stored.pilot)
         name = snapshot.name if is_file(study) else study
         done = database.write(lambda tx: registry.amend(tx, name, snapshot, reason, rerun=rerun))
@@ -108,7 +111,8 @@ def amend(
         log.info("  %s", line)
     log.info("%s: amended, with %s newly queued.", name, count(done.queued, "task"))
     if done.superseded:
-        log.info("%s of results moved to the view superseded_STUDY.", count(done.superseded, "row"))
+        rows = count(done.superseded, "row")
+        log.info("%s of results moved to the view superseded_%s.", rows, view_suffix(name))
     if done.rules_changed:
         log.info("The decision rules changed. Reports will say so.")
 

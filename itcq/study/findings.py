@@ -47,6 +47,9 @@ class Check:
             raise StudyError(f"Check {self.id!r} needs an Estimate, such as itcq.stats.mean(values).")
         if not self._limits:
             raise StudyError(f"Check {self.id!r} needs a threshold: at_least, at_most, above or below.")
+        floors, ceilings = ([limit for sign, limit in self._limits if side in sign] for side in "><")
+        if floors and ceilings and max(floors) > min(ceilings):
+            raise StudyError(f"Check {self.id!r} can never pass: its lower limit is above its upper one.")
 
     @property
     def _limits(self) -> list[tuple[str, float]]:

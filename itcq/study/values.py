@@ -21,9 +21,11 @@ def check_names(names: Iterable[object], role: str, factors: Iterable[str] = ())
         if len(name.encode()) > limits.NAME_BYTES:
             raise StudyError(f"The {role} name {name[:80]!r} is longer than {limits.NAME_BYTES} bytes.")
         if name.lower() in taken:
-            raise StudyError(
-                f"The {role} {name!r} collides with {taken[name.lower()]} (SQL ignores case). Rename it."
-            )
+            other = taken[name.lower()]
+            case = " (SQL ignores case)" * (not other.endswith(repr(name)))
+            stored = role == "metric" and not other.startswith("the metric")
+            advice = "Rename it" + ", or leave it out: itcq stores that itself" * stored
+            raise StudyError(f"The {role} {name!r} collides with {other}{case}. {advice}.")
         taken[name.lower()] = f"the {role} {name!r}"
 
 

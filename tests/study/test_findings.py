@@ -40,6 +40,11 @@ def test_where_selects_cells():
     assert covered([]) == covered({"link": "log"}) == []
 
 
+def test_a_band_must_have_its_lower_limit_first():
+    with pytest.raises(StudyError, match="can never pass"):
+        Check("coverage", Estimate(0.95, 0.01, 400), at_least=0.97, at_most=0.93)
+
+
 def test_a_check_needs_an_estimate_and_a_threshold():
     with pytest.raises(StudyError, match="needs an Estimate"):
         Check("x", 0.5, above=0)
