@@ -1,6 +1,7 @@
 """Random streams as pure functions of (study seed, cell, rep). Changing any of this changes results."""
 
 import hashlib
+import os
 import random
 from collections.abc import Iterable
 from typing import Any
@@ -8,7 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
 
+from itcq.study.reseeding import Endings
+
 _adopted: list[Any] = []
+_identity, _forks = "", 0  # of the last seeding, and since it
+_numpy_endings, _random_endings = Endings("np.random.seed()"), Endings("random.seed()")
 
 
 def task_rng(seed: int, cell_key: str, rep: int, *, pilot: bool) -> Generator:
@@ -18,6 +23,7 @@ def task_rng(seed: int, cell_key: str, rep: int, *, pilot: bool) -> Generator:
 
 def method_rng(task: Generator, method: str) -> Generator:
     """A stream that depends on the task and the method's name, and not on what was drawn so far."""
+    watch_for_reseeding()
     return _start(f"method|{task.bit_generator.seed_seq.generate_state(4).tolist()}|{method}")
 
 
@@ -27,15 +33,30 @@ def seed_loading() -> None:
     _start("loading")
 
 
-def adopt(values: Iterable[object]) -> None:
-    """Seed the generators among these for each task. A worker's copies would repeat another's numbers."""
-    kinds = (Generator, np.random.RandomState, random.Random)
-    generators = {id(value): value for value in values if isinstance(value, kinds)}
-    _adopted[:] = [value for value in generators.values() if not isinstance(value, random.SystemRandom)]
+def adopt(generators: Iterable[Any]) -> None:
+    """Seed these for each task too. A worker's copies would repeat another's numbers."""
+    _adopted[:] = generators
+
+
+def watch_for_reseeding() -> None:
+    """Warn if the code since the last seeding has left a global stream where another task's did."""
+    _numpy_endings.note(_identity, np.random.random())
+    _random_endings.note(_identity, random.random())
+
+
+def _count_fork() -> None:
+    global _forks
+    _forks += 1
+
+
+# The processes of a pool would all draw the same numbers.
+os.register_at_fork(before=_count_fork, after_in_child=lambda: _start(f"fork|{_identity}|{_forks}"))
 
 
 def _start(identity: str) -> Generator:
     """Make the stream, and seed the global ones too: library code often draws from those."""
+    global _identity, _forks
+    _identity, _forks = identity, 0
     digest = hashlib.sha512(identity.encode()).digest()
     words = np.frombuffer(digest, "<u4")
     np.random.seed(words[4:8])

@@ -165,6 +165,31 @@ def test_a_studys_own_generators_neither_repeat_nor_differ_between_workers(itcq)
     assert "It matches" in itcq("replay", 40).stdout
 
 
+def test_generators_inside_objects_defaults_closures_and_forks_do_not_repeat_either(itcq):
+    top = """
+        import functools, multiprocessing
+        class Simulator:
+            shared = np.random.default_rng(1)
+            def __init__(self): self.parts = {"rng": [np.random.default_rng(1)]}
+        def closure(own): return lambda: own.random()
+        def default(own=np.random.default_rng(1)): return own.random()
+        def forked():
+            with multiprocessing.get_context("fork").Pool(1) as pool: return pool.apply(global_draw)
+        def global_draw(): return np.random.random()
+        SIM, CLOSURE = Simulator(), closure(np.random.default_rng(1))
+        BOUND = functools.partial(np.random.default_rng(1).uniform, 0, 1)
+    """
+    body = """
+        draws = [SIM.parts["rng"][0].random, SIM.shared.random, default, CLOSURE, BOUND, forked, forked]
+        return [{"method": str(number), "x": draw()} for number, draw in enumerate(draws)]
+    """
+    itcq("init", itcq.study(body, top=top, repeats=2))
+    for _ in range(2):
+        itcq("work", "--max-tasks", 2)
+    assert itcq.value("SELECT count(DISTINCT x) FROM results_toy") == 4 * 7
+    assert "It matches" in itcq("replay", 4).stdout
+
+
 def test_a_task_can_pass_its_cell_to_a_pool_but_not_alter_it(itcq):
     top = "import multiprocessing\ndef double(cell): return 2 * cell['n']"
     body = """
