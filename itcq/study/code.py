@@ -98,13 +98,19 @@ def _candidates(path: Path, folders: Sequence[Path]) -> Iterator[Path]:
     except SyntaxError as error:
         raise StudyError(syntax_message(error, path)) from None
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            bases, names = folders, [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            bases = [path.parents[node.level - 1]] if node.level else folders
-            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-        else:
-            continue
+        match node:
+            case ast.Import():
+                bases, names = folders, [alias.name for alias in node.names]
+            case ast.ImportFrom():
+                bases = [path.parents[node.level - 1]] if node.level else folders
+                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            case ast.Call(
+                func=ast.Name("import_module") | ast.Attribute(attr="import_module"),
+                args=[ast.Constant(str(name))],
+            ) if all(map(str.isidentifier, name.split("."))):
+                bases, names = folders, [name]
+            case _:
+                continue
         for base, name in itertools.product(bases, names):
             parts = name.split(".")
             for depth in range(0 if parts[0] == "itcq" else len(parts)):

@@ -28,6 +28,12 @@ def test_code_is_the_file_its_imports_and_its_declared_files(itcq):
     }
 
 
+def test_code_includes_a_module_that_a_task_imports_by_its_name(itcq):
+    itcq.write("late.py", "")
+    path = itcq.study("importlib.import_module('late')", top="import importlib")
+    assert set(snapshot(path).code.files) == {"toy.py", "late.py"}
+
+
 def test_code_includes_folders_put_on_the_path_and_r_files_wherever_they_are_held(itcq):
     for name in ("shared/common.py", "shared/late.py", "study/a.R"):
         itcq.write(name, "")
