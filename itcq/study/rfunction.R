@@ -81,28 +81,36 @@ local(envir = new.env(parent = baseenv()), {
   as_tables <- function(x) {
     if (is_raised(x)) stop(failure(x), call. = FALSE)
     if (!holds_rows(x)) return(list(as_table(x, NULL)))
+    failures <- lapply(x, failure)
+    failed <- lengths(failures) > 0
     tables <- lapply(seq_along(x), function(i) {
-      why <- failure(x[[i]])
-      if (is.null(why)) return(as_table(x[[i]], names(x)[i]))
-      if (!is.null(names(x))) return(as_table(list(error = why), names(x)[i]))
-      warning("A method without a name gave no row: ", why, call. = FALSE)
-      NULL
+      as_table(if (failed[[i]]) list(error = failures[[i]]) else x[[i]], names(x)[i])
     })
-    tables[lengths(tables) > 0]
+    if (!any(failed) || names_methods(x, tables)) return(tables)
+    if (all(failed)) stop(failures[[1]], call. = FALSE)
+    for (why in failures[failed]) warning("A method without a name gave no row: ", why, call. = FALSE)
+    tables[!failed]
+  }
+
+  # Whether the list's names are the methods', and so can name one that failed.
+  names_methods <- function(x, tables) {
+    agrees <- function(name, table) all(table[[2]][[match("method", table[[1]])]] %in% name)
+    !is.null(names(x)) && all(nzchar(names(x))) && all(mapply(agrees, names(x), tables))
   }
 
   # Whether `x` is a list of rows, some perhaps failed, and not one row itself.
   holds_rows <- function(x) {
     if (!is.list(x) || is.data.frame(x)) return(FALSE)
-    if (is.null(names(x))) return(TRUE)
-    for (item in x) if (!is_row(item) && is.null(failure(item))) return(FALSE)
-    if (length(x) && all(vapply(x, is.null, NA))) refuse("The R function returned a list of only NULLs.")
-    any(vapply(x, is_row, NA)) || (all(vapply(x, is_raised, NA)) && !"error" %in% names(x))
+    if (is.null(names(x)) || all(vapply(x, is_list_row, NA))) return(TRUE)
+    if (any(names(x) %in% c("method", "error", "estimate", "truth", "se", "lower", "upper"))) return(FALSE)
+    if (all(vapply(x, is.null, NA))) refuse("The R function returned a list of only NULLs.")
+    sure <- vapply(x, function(item) is_list_row(item) || is_vector_row(item) || is_raised(item), NA)
+    any(sure) && all(lengths(lapply(x[!sure], failure)) > 0)
   }
 
-  is_row <- function(x) {
-    is.data.frame(x) || (!is.object(x) && (is.list(x) || (length(x) > 1 && !is.null(names(x)))))
-  }
+  is_list_row <- function(x) is.data.frame(x) || (is.list(x) && !is.object(x))
+
+  is_vector_row <- function(x) !is.object(x) && length(x) > 1 && !is.null(names(x))
 
   is_raised <- function(x) inherits(x, c("condition", "try-error"))
 

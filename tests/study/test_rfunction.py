@@ -75,6 +75,11 @@ def model(tmp_path, monkeypatch):
         ("list(`it's \"x\"` = iconv('é', 'UTF-8', 'latin1'))", [{'it\'s "x"': "é"}]),
         ("list(method = 'a', error = simpleError('no'))", [{"method": "a", "error": "no"}]),
         ("list(a = c(x = 1, y = 2))", [{"method": "a", "x": 1.0, "y": 2.0}]),
+        ("list(truth = list(x = 1))", [{"method": "truth", "x": 1.0}]),
+        (
+            "list(a = simpleError('no'), b = NA)",
+            [{"method": "a", "error": "no"}, {"method": "b", "error": "The method returned NA."}],
+        ),
         ("list(error = simpleError('no'))", [{"error": "no"}]),
         ("list(a = simpleError('no'))", [{"method": "a", "error": "no"}]),
         ("rm(.Random.seed, envir = globalenv()); list(x = 1)", [{"x": 1.0}]),
@@ -91,6 +96,9 @@ def test_what_r_returns_becomes_rows(r, code, rows):
     [
         ("NULL", "returned NULL"),
         ("list(a = NULL, b = NULL)", "only NULLs"),
+        ("list(estimate = c(a = 1, b = 2), se = c(a = 1, b = 2))", "'estimate' has 2 values"),
+        ("list(result = list(x = 1), error = NULL)", "'result' is of class list"),
+        ("list(simpleError('singular'), NULL)", "^singular"),
         ("tryCatch(stop('singular'), error = identity)", "^singular"),
         ("try(stop('singular'), silent = TRUE)", "^singular"),
         ("1:3", "unnamed integer"),
@@ -124,8 +132,9 @@ def test_a_value_that_is_not_rows_is_refused_with_the_cause(r, code, cause):
 def test_a_method_fails_alone_however_its_error_was_caught(r, failure, error):
     rows = r(f"list(a = list(x = 1), b = {failure})")
     assert rows == [{"method": "a", "x": 1}, {"method": "b", "error": error}]
-    with pytest.warns(RWarning, match=error):
-        assert r(f"list(list(method = 'a'), {failure})") == [{"method": "a"}]
+    for code in ("list(list(method = 'a'), {})", "list(m1 = list(method = 'a'), m2 = {})"):
+        with pytest.warns(RWarning, match=error):
+            assert r(code.format(failure)) == [{"method": "a"}]
 
 
 def test_a_constant_seed_in_a_task_is_noticed_and_a_derived_one_is_not(model, recwarn):
