@@ -32,7 +32,7 @@ else:
         "study.study": ["Pilot", "Protocol", "Study"],
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-    __all__ = [*sorted(_HOMES), "stats"]
+    __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> object:
         if name in ("stats", "plots"):

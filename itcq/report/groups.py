@@ -1,6 +1,7 @@
 """A study's rows arranged by cell and method, so that a statistic of every group is a few array calls."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,16 +26,15 @@ class Groups:
         self.rows = rows
         cell_of_row, method = rows.cell, rows.method
 
-        # A task that failed whole has a nameless row. It empties a slot of every method, and makes a
-        # group of its own only in a cell with no other.
-        stands = ~rows.failed_whole
+        # A blank row, as of a task that failed whole, empties a slot of every method. It makes a group
+        # of its own only in a cell with no other.
+        stands = ~rows.blank
         stands |= ~np.isin(cell_of_row, cell_of_row[stands])
         keys, self._group_of_row = np.unique(
             (cell_of_row * len(rows.methods) + method)[stands], return_inverse=True
         )
         self._standing = np.flatnonzero(stands)
         self.cell, self.method = np.divmod(keys, len(rows.methods))
-        self._stands_for_failures = ~np.isin(self.cell, cell_of_row[~rows.failed_whole])
 
         _, first_rows, task_of_row = np.unique(rows.frame["task_id"], return_index=True, return_inverse=True)
         cell_of_task = cell_of_row[first_rows]
@@ -81,21 +81,26 @@ class Groups:
         whole = self.rows.failed_whole
         named = (self.rows.failed & ~whole)[self._standing]
         own = np.bincount(self._group_of_row[named], minlength=len(self))
-        return own + self._tasks_of(np.flatnonzero(whole), had_method=True)
+        return np.asarray(own + (self._tasks_by_version(whole) * ~self._absent).sum(axis=0))
 
     def not_run(self) -> Indices:
         """How many of each group's slots are empty because an amendment added or removed its method."""
-        return self._tasks_of(self._first_rows, had_method=False)
+        return np.asarray((self._tasks_by_version(np.ones_like(self.rows.blank)) * self._absent).sum(axis=0))
 
-    def _tasks_of(self, chosen: Indices, *, had_method: bool) -> Indices:
-        """How many of the chosen rows are in each group's cell, and from code with or without its method."""
-        rows, total = self.rows, np.zeros(len(self), np.intp)
-        for version in np.unique(rows.version[chosen]):
-            methods = rows.method[(rows.version == version) & ~rows.failed_whole]
-            has = np.isin(self.method, methods) | (not len(methods)) | self._stands_for_failures
-            cells = rows.cell[chosen[rows.version[chosen] == version]]
-            total += np.bincount(cells, minlength=len(rows.cells))[self.cell] * (has == had_method)
-        return total
+    @cached_property
+    def _absent(self) -> NDArray[np.bool_]:
+        """By version and group: whether no task has the method, though other versions always do."""
+        tasks = self._tasks_by_version(~self.rows.blank)
+        having = np.zeros_like(tasks)
+        np.add.at(having, (self.rows.version[self._standing], self._group_of_row), 1)
+        return np.asarray((having == 0) & (tasks > 0) & ((having == 0) | (having == tasks)).all(axis=0))
+
+    def _tasks_by_version(self, flagged: NDArray[np.bool_]) -> Indices:
+        """By version and group, the tasks in the group's cell whose first row is flagged."""
+        rows, chosen = self.rows, self._first_rows[flagged[self._first_rows]]
+        tasks = np.zeros((rows.version.max() + 1, len(rows.cells)), np.intp)
+        np.add.at(tasks, (rows.version[chosen], rows.cell[chosen]), 1)
+        return tasks[:, self.cell]
 
     def partner(self, slots: Floats, method: str | None) -> Floats:
         """In each slot, what `method` has for the same task."""

@@ -78,7 +78,7 @@ def _slips(analysis: Analysis) -> Iterator[Notice]:
     if reseeded := analysis.dossier.reseeded:
         text = (
             f"At least {count(reseeded, 'task')} set a seed that another had used. What they drew after that "
-            "is the same, so the results may be biased and their MCSEs too small."
+            "is the same. Unless that is meant, the results may be biased and their MCSEs too small."
         )
         yield Notice("Seed set in a task", text)
     yield from map(Notice._make, analysis.slips)

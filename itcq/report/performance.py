@@ -8,7 +8,7 @@ import pandas as pd
 
 from itcq import stats
 from itcq.report.groups import Groups, Summary
-from itcq.stats.estimate import Floats, Mask
+from itcq.stats.estimate import Floats
 from itcq.study.findings import Table
 from itcq.study.values import RESERVED
 
@@ -40,7 +40,7 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
     # and is not replaced by one of another kind.
     has_limits = groups.count(~np.isnan(lower) & ~np.isnan(upper)) > 0
     own = groups.spread(np.isin(groups.method, groups.method[has_limits]))
-    se, lower, upper = np.where(backwards(se, lower, upper), np.nan, (se, lower, upper))
+    se, lower = np.where(se < 0, np.nan, se), np.where(lower > upper, np.nan, lower)
     lower, upper = np.where(own, (lower, upper), stats.interval(estimate, se))
 
     n_reps, errors = groups.count(usable), groups.errors()
@@ -82,10 +82,6 @@ def performance(groups: Groups, reference: str | None) -> Performance | None:
         caption += "." if reference in groups.rows.methods else ", which has no rows."
     table = Table("performance", groups.frame(counts | _columns(measures)), caption.strip())
     return Performance(groups, measures, table, truth, lower, upper)
-
-
-def backwards(se: Floats, lower: Floats, upper: Floats) -> Mask:
-    return (se < 0) | (lower > upper)
 
 
 def _errors(groups: Groups, estimate: Floats, truth: Floats, reference: str | None) -> tuple[Floats, Floats]:

@@ -35,7 +35,10 @@ class Rows:
         self.methods: list[str | None] = [*names, None]
         self.method = np.where(codes < 0, len(names), codes)
         self.failed = self.frame["error"].notna().to_numpy()
-        self.failed_whole = self.failed & (codes < 0) & ~self.frame["task_id"].duplicated(False).to_numpy()
+        lone = (codes < 0) & ~self.frame["task_id"].duplicated(False).to_numpy()
+        self.failed_whole = self.failed & lone
+        self.blank = lone.copy()  # A task's only row, with no name and no value.
+        self.blank[lone] = self.frame.loc[lone, dossier.metrics].isna().all(axis=1)
 
     def labelled(self, cells: Indices, methods: Indices, columns: dict[str, Any]) -> pd.DataFrame:
         """`columns` after the factors of `cells` and the names of `methods`."""

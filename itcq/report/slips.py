@@ -1,15 +1,18 @@
 """Signs that a study's code does not do what its author meant, which the tables alone would hide."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from itcq.report.groups import Groups
-from itcq.report.performance import INPUTS, backwards
+from itcq.report.performance import INPUTS
 from itcq.report.rounding import count, listed
 from itcq.stats.estimate import Estimate, Floats
 
+# R's c() adds a value's own name after a dot: a coefficient's, or confint()'s "2.5 %".
+_MEANT = re.compile(r"(estimate|truth|se)(?=\.|$)|(lower|upper)(?=\.\d|$)")
 _ALIKE = 5  # reps that must agree before it is taken for more than chance
 
 
@@ -24,17 +27,18 @@ def _absences(groups: Groups) -> Iterator[tuple[str, str]]:
         f"{groups.rows.methods[m] or '(unnamed)'} in {count(tasks[m], 'task')}" for m in tasks.nonzero()[0]
     ]
     if each:
-        text = "Those ran on code without the method. `itcq amend --rerun` runs them again."
+        text = (
+            "An amendment added or removed the method there. With `--rerun`, every task would be run again."
+        )
         yield "Methods not run", f"{listed(each)}. {text}"
 
 
 def _names(groups: Groups) -> Iterator[tuple[str, str]]:
-    """`SE` for `se`, or the `estimate.x` that R's c() makes of a named value."""
     columns = groups.rows.frame.columns
-    stems = {name: name.lower().partition(".")[0] for name in columns}
+    stems = {name: found[0] for name in columns if (found := _MEANT.match(name.lower()))}
     if {"estimate", "truth"} <= set(stems.values()):
         for name, stem in stems.items():
-            if stem in INPUTS and stem not in columns and name not in groups.rows.factors:
+            if stem not in columns and name not in groups.rows.factors:
                 yield "Name not recognised", f"“{name}” enters no performance measure unless named “{stem}”."
 
 
@@ -54,7 +58,7 @@ def _values(groups: Groups) -> Iterator[tuple[str, str]]:
 def _intervals(groups: Groups) -> Iterator[tuple[str, str]]:
     estimate, truth, se, lower, upper = map(groups.slots, INPUTS)
     usable = ~np.isnan(estimate) & ~np.isnan(truth)
-    if rows := (usable & backwards(se, lower, upper)).sum():
+    if rows := (usable & ((se < 0) | (lower > upper))).sum():
         text = f"In {count(rows, 'row')} lower is above upper, or se is negative. Those count as missing."
         yield "Impossible intervals", text
     low, high = (set(groups.method[groups.count(usable & ~np.isnan(end)) > 0]) for end in (lower, upper))
@@ -69,8 +73,6 @@ def _repetition(groups: Groups) -> Iterator[tuple[str, str]]:
         return Estimate(width, width, (~np.isnan(values)).sum(axis=-1))
 
     varies, _, n = groups.measure(spread, groups.slots("estimate"))
-    # One method may well be constant, such as an oracle.
-    alike = np.setdiff1d(groups.cell[n >= _ALIKE], groups.cell[(n > 0) & (varies > 0)])
-    if len(alike):
-        text = f"In {count(len(alike), 'cell')} every rep gave the same estimate. Does the task set a seed?"
-        yield "Identical reps", text
+    # One method may well be constant, such as an oracle, and so may one cell of rare events.
+    if (n >= _ALIKE).any() and not varies[n > 0].any():
+        yield "Identical reps", "All the reps of a cell gave the same estimate. Does the task set a seed?"

@@ -24,7 +24,7 @@ def notices(study):
         ("{'estimate': b, 'truth': None}", "No performance measures", "“truth”"),
         ("{'estimate': b, 'truth': 0, 'se': -1}", "Impossible intervals", "40 rows"),
         ("{'method': 'm', 'estimate': b, 'truth': 0, 'lower': b - 1}", "Half an interval", "from m"),
-        ("{'estimate': b if cell['n'] == 1 else 0.1, 'truth': 0}", "Identical reps", "In 1 cell"),
+        ("{'estimate': 0.1 * cell['n'], 'truth': 0}", "Identical reps", "seed"),
     ],
 )
 def test_a_slip_is_named_beside_the_verdict(bench, row, topic, detail):
@@ -39,6 +39,8 @@ def test_a_slip_is_named_beside_the_verdict(bench, row, topic, detail):
         "{'estimate': b, 'truth': 0, 'se': 1, 'se.robust': 2}",
         "{'estimate': b, 'truth': 0, 'lower': b - 1, 'upper': np.inf}",
         "{'estimate': b, 'SE': 1}",
+        "{'estimate': b, 'truth': 0, 'lower.predictive': -1}",
+        "{'estimate': b if cell['n'] == 1 else 0, 'truth': 0}",
         "[{'method': m, 'estimate': x, 'truth': 0} for m, x in {'oracle': 0, 'mean': b}.items()]",
     ],
 )
@@ -47,7 +49,7 @@ def test_a_sound_study_has_no_notice(bench, row):
 
 
 def test_an_interval_that_runs_backwards_is_missing_and_not_a_miss(bench):
-    row = "{'estimate': b, 'truth': 0, 'lower': -1, 'upper': 1 if b > 0 else -2}"
+    row = "{'estimate': b, 'truth': 0, 'se': -b, 'lower': -1, 'upper': 1 if b > 0 else -2}"
     for cell in bench.init(STUDY.format(row=row)).work().json()["tables"]["performance"]:
         assert (cell["coverage"], cell["power"], cell["n_reps"]) == (1, 0, 20)
         assert 0 < cell["coverage_n"] < 20
@@ -70,7 +72,26 @@ def test_a_method_added_by_an_amendment_has_not_failed_in_earlier_tasks(bench):
     assert "b in 20 tasks" in notices(study)["Methods not run"]
 
 
+def test_a_method_whose_row_is_often_left_out_is_missing_whatever_the_amendments(bench):
+    code = STUDY.format(row="[{'method': m, 'estimate': b, 'truth': 0} for m in 'ab'[: 1 + (b > 0.5)]]")
+    bench.init(code)
+    for number in range(4):
+        bench.work(1).amend(f"{code}# {number}", "A comment")
+    study = bench.work().json()
+    assert {row["n_reps"] + row["n_failed"] for row in study["tables"]["performance"]} == {20}
+    assert "Methods not run" not in notices(study)
+
+
+def test_a_blank_row_is_missing_for_every_method_and_is_no_method_itself(bench):
+    row = "{'a': None} if b > 0 else [{'method': m, 'estimate': b, 'truth': 0} for m in 'ab']"
+    rows = bench.init(STUDY.format(row=row)).work().json()["tables"]["performance"]
+    assert [row["method"] for row in rows] == ["a", "b"] * 2
+    assert all(0 < row["n_missing"] == 20 - row["n_reps"] for row in rows)
+
+
+@pytest.mark.parametrize("run", ["run", "compare(run, {'m': lambda row, cell, rng: row})"])
 @pytest.mark.parametrize(("seeding", "noticed"), [("np.random.seed(1)", True), ("pass", False)])
-def test_a_constant_seed_in_a_task_is_noticed(itcq, seeding, noticed):
-    itcq("run", itcq.study(f"x = rng.normal(); {seeding}; return {{'x': x + np.random.normal()}}"), "-j", 1)
+def test_a_constant_seed_in_a_task_is_noticed(itcq, run, seeding, noticed):
+    body = f"x = rng.normal(); {seeding}; return {{'x': x + np.random.normal()}}"
+    itcq("run", itcq.study(body, run=run), "-j", 1)
     assert ("Seed set in a task" in notices(itcq.report())) == noticed
