@@ -7,16 +7,17 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from itcq.errors import Blocked as Blocked
+    from itcq.machine import cache_folder as cache_folder
+    from itcq.machine import conda_environment as conda_environment
+    from itcq.machine import processor_model as processor_model
+    from itcq.runtime.r.rfunction import RFunction as RFunction
     from itcq.study.cells import grid as grid
+    from itcq.study.claims import Claim as Claim
     from itcq.study.compare import compare as compare
     from itcq.study.findings import Check as Check
     from itcq.study.findings import Figure as Figure
     from itcq.study.findings import Finding as Finding
     from itcq.study.findings import Table as Table
-    from itcq.study.machine import cache_folder as cache_folder
-    from itcq.study.machine import conda_environment as conda_environment
-    from itcq.study.machine import processor_model as processor_model
-    from itcq.study.rfunction import RFunction as RFunction
     from itcq.study.study import Pilot as Pilot
     from itcq.study.study import Protocol as Protocol
     from itcq.study.study import Study as Study
@@ -25,14 +26,15 @@ else:
     _MODULES = {
         "errors": ["Blocked"],
         "study.cells": ["grid"],
+        "study.claims": ["Claim"],
         "study.compare": ["compare"],
         "study.findings": ["Check", "Figure", "Finding", "Table"],
-        "study.machine": ["cache_folder", "conda_environment", "processor_model"],
-        "study.rfunction": ["RFunction"],
+        "machine": ["cache_folder", "conda_environment", "processor_model"],
+        "runtime.r.rfunction": ["RFunction"],
         "study.study": ["Pilot", "Protocol", "Study"],
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-    __all__ = sorted(_HOMES)
+    __all__ = sorted([*_HOMES, "plots", "stats"])
 
     def __getattr__(name: str) -> object:
         if name in ("stats", "plots"):

@@ -4,24 +4,24 @@ import uuid
 from functools import partial
 
 from itcq.store import registry, workers
-from itcq.store.queue import Wish, exchange
+from itcq.store.queue import ClaimRequest, exchange
 from itcq.store.recording import Outcome
 from itcq.study.cells import keyed_cells
 from itcq.study.code import Code
+from itcq.study.description import About, Description
 from itcq.study.design import Design
-from itcq.study.snapshot import Snapshot
 
 
-def snapshot(cells=({"n": 1}, {"n": 2}), repeats=3, name="toy", seed=1):
+def description(cells=({"n": 1}, {"n": 2}), repeats=3, name="toy", seed=1):
     keyed = keyed_cells(cells)
     design = Design(seed, keyed, dict.fromkeys(keyed, repeats))
-    made = Snapshot(name, False, "mod11", design.to_json(), design.hash, Code({}), {})
+    made = Description(name, False, "mod11", design.to_json(), design.hash, Code({}), About(edition=2))
     vars(made)["design"] = design
     return made
 
 
-def register(db, *snapshots):
-    return db.write(partial(registry.register, snapshots=snapshots))
+def register(db, *descriptions):
+    return db.write(partial(registry.register, descriptions=descriptions))
 
 
 def join(db):
@@ -29,7 +29,7 @@ def join(db):
 
 
 def claim(db, worker, most, *, outcomes=(), cost=0.001):
-    return exchange(db, worker, outcomes, wish=Wish(most, 0.2, lambda study: cost)).jobs
+    return exchange(db, worker, outcomes, request=ClaimRequest(most, 0.2, lambda study: cost)).jobs
 
 
 def outcome(job, kind=None, wall=0.001, **metrics):

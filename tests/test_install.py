@@ -44,4 +44,4 @@ def test_the_pilot_runs_from_a_wheel_built_from_a_git_url(tmp_path):
         assert not study["errors"]
     run(site / "bin/itcq", "report", "-o", "report.html", **outside)
     run(site / "bin/itcq", "new", "mine", "--r", **outside)
-    assert (site / "itcq/study/rfunction.R").is_file()
+    assert (site / "itcq/runtime/r/rfunction.R").is_file()

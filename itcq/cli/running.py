@@ -19,7 +19,7 @@ from itcq.errors import ItcqError
 from itcq.terminal import inert, one_line
 
 if TYPE_CHECKING:
-    from itcq.daemon.supervisor import Bounds, Hiring
+    from itcq.daemon.supervisor import Bounds, RunnerSource
     from itcq.store import Database
 
 _BLOCKED = 3  # exit status
@@ -80,12 +80,12 @@ def work(
     with opened(db) as database, ExitStack() as stack:
         names = study_names(database, study) if study else []
         bounds = Bounds(studies=names, max_tasks=max_tasks, max_time=seconds, wait=wait, lease=lease)
-        hire = _cluster(dask, lease, stack) if dask else local_runners(workers)
-        status = _work(database, hire, bounds)
+        new_runners = _cluster(dask, lease, stack) if dask else local_runners(workers)
+        status = _work(database, new_runners, bounds)
     raise typer.Exit(status)
 
 
-def _cluster(address: str, lease: float, stack: ExitStack) -> "Hiring":
+def _cluster(address: str, lease: float, stack: ExitStack) -> "RunnerSource":
     try:
         from itcq.daemon.dask import Cluster
     except ImportError:
@@ -93,7 +93,7 @@ def _cluster(address: str, lease: float, stack: ExitStack) -> "Hiring":
     return stack.enter_context(closing(Cluster(address, lease)))
 
 
-def _work(db: "Database", hire: "Hiring", bounds: "Bounds") -> int:
+def _work(db: "Database", new_runners: "RunnerSource", bounds: "Bounds") -> int:
     """Returns the exit status."""
     from itcq.cli.progress import showing_progress
     from itcq.daemon.refresh import refresh
@@ -103,7 +103,7 @@ def _work(db: "Database", hire: "Hiring", bounds: "Bounds") -> int:
     allow_open_files()
     refresh(db, bounds.studies)
     with showing_progress(db, bounds.studies) as tick:
-        ending = Supervisor(db, hire, bounds, tick).run()
+        ending = Supervisor(db, new_runners, bounds, tick).run()
     if ending.signal:
         log.info("Stopped. Finished work is saved; `itcq work` carries on.")
         return 128 + ending.signal

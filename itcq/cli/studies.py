@@ -1,6 +1,5 @@
 """Commands that make and change studies."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -38,21 +37,19 @@ def init(studies: Sources = None, pilot: PilotFlag = False, db: Db = DEFAULT_DB)
 
 def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
     """Returns the studies' names."""
+    from itcq.runtime.loading import describe
     from itcq.store.registry import register
-    from itcq.study.snapshot import Snapshot
 
     # All are loaded before the database is made, so that a mistake leaves nothing behind.
-    snapshots = [
-        Snapshot.take(source, pilot=as_pilot) for source, as_pilot in _sources(location, given, pilot)
-    ]
+    descriptions = [describe(source, pilot=as_pilot) for source, as_pilot in _sources(location, given, pilot)]
     with opened(location, create=True) as db:
-        outcomes = db.write(partial(register, snapshots=snapshots))
+        outcomes = db.write(partial(register, descriptions=descriptions))
     said = {
         "registered": "registered",
         "replaced": "edited, so registered anew",
         "unchanged": "already registered",
     }
-    by_name = {snapshot.name: snapshot.design for snapshot in snapshots}
+    by_name = {description.name: description.design for description in descriptions}
     for name, design in by_name.items():
         size = f"{count(design.tasks, 'task')} in {count(len(design.cells), 'cell')}"
         log.info("%s: %s, with %s.", name, said[outcomes[name]], size)
@@ -65,10 +62,10 @@ def _sources(location: str, given: list[str], pilot: bool) -> list[tuple[str, bo
     try:
         with opened(location) as db:
             names = [name for name in db.read(study_ids) if name in given or not given]
-            held = {name: db.read(partial(registration, name=name)).snapshot for name in names}
+            held = {name: db.read(partial(registration, name=name)).description for name in names}
     except NoDatabase:
         held = {}
-    chosen = given or [name for name, snapshot in held.items() if not snapshot.pilot] or _PROGRAMME
+    chosen = given or [name for name, description in held.items() if not description.pilot] or _PROGRAMME
     return [
         (held[name].source, pilot or held[name].pilot) if name in held else (name, pilot) for name in chosen
     ]
@@ -89,24 +86,24 @@ def amend(
     Example:
       itcq amend mystudy --reason "Add n = 500"
     """
+    from itcq.runtime.loading import describe
     from itcq.store import registry
     from itcq.store.studies import registration
     from itcq.store.wide import view_suffix
-    from itcq.study.loading import is_file
-    from itcq.study.snapshot import Snapshot
+    from itcq.study.description import is_file
 
     if not reason.strip():
         raise ItcqError("An amendment needs a reason: give --reason some text.")
     with opened(db) as database:
         if is_file(study):
-            snapshot = Snapshot.take(study, pilot=False)
+            description = describe(study, pilot=False)
         else:
-            stored = database.read(partial(registration, name=study)).snapshot
+            stored = database.read(partial(registration, name=study)).description
             if is_file(stored.source) and not Path(stored.source).exists():
                 raise ItcqError(f"{stored.source} is not there. Give the study's file in place of its name.")
-            snapshot = Snapshot.take(stored.source, pilot=stored.pilot)
-        name = snapshot.name if is_file(study) else study
-        done = database.write(lambda tx: registry.amend(tx, name, snapshot, reason, rerun=rerun))
+            description = describe(stored.source, pilot=stored.pilot)
+        name = description.name if is_file(study) else study
+        done = database.write(lambda tx: registry.amend(tx, name, description, reason, rerun=rerun))
     for line in done.changes:
         log.info("  %s", line)
     log.info("%s: amended, with %s newly queued.", name, count(done.queued, "task"))
@@ -160,34 +157,3 @@ def drop(
             typer.confirm(f"Delete {name} and the results of its {done}?", abort=True, err=True)
         database.write(partial(registry.drop, name=name))
     log.info("%s: dropped.", name)
-
-
-def new(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name, and its file's.")],
-    r: Annotated[bool, typer.Option("--r", help="Write the simulation in R.")] = False,
-    db: Annotated[str, typer.Option("--db", hidden=True)] = DEFAULT_DB,
-) -> None:
-    """Write a short study that runs as it is.
-
-    \b
-    Example:
-      itcq new mystudy --r && itcq run mystudy.py
-    """
-    import re
-
-    import jinja2
-
-    from itcq.study.study import check_study_name
-
-    path = Path(f"{name.removesuffix('.py')}.py")
-    if not re.fullmatch(r"\w[\w .-]*", path.stem):
-        raise ItcqError(f"Name the study with letters, digits, spaces, '.', '-' and '_', not {path.stem!r}.")
-    check_study_name(path.stem)
-    files = {path: "r.py", path.with_suffix(".R"): "model.R"} if r else {path: "python.py"}
-    if taken := [str(file) for file in files if file.exists()]:
-        raise ItcqError(f"{taken[0]} already exists. Choose another name.")
-    templates = jinja2.Environment(loader=jinja2.PackageLoader("itcq.cli"), keep_trailing_newline=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for file, template in files.items():
-        file.write_text(templates.get_template(f"{template}.jinja").render(name=path.stem), "utf-8")
-    log.info("Wrote %s. Next: itcq run %s", " and ".join(map(str, files)), shlex.quote(str(path)))

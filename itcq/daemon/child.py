@@ -1,81 +1,64 @@
 """The process that runs one study's tasks: `python -m itcq.daemon.child REQUESTS REPLIES`.
 
-It is sent the study's snapshot, then batches. It answers 'ready' or 'blocked'; then a 'result' for each
+It is sent the study's description, then batches. It answers 'ready' or 'blocked'; then a 'result' for each
 task as it ends, so that a crash blames one task; and 'end' after each batch.
 """
 
 import faulthandler
 import logging
 import os
-import platform
 import resource
 import sys
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from itcq.daemon import tree, wire
-from itcq.daemon.execution import Executor, failed
-from itcq.daemon.usage import CpuMeter
 from itcq.errors import Blocked, Crashed, ItcqError
+from itcq.runtime.loading import folder_of, load_registered
+from itcq.runtime.protocol import Runtime
+from itcq.study.description import Description
+from itcq.study.parts import Task
 from itcq.study.rows import Failure, Result
-from itcq.study.snapshot import Snapshot
-from itcq.study.study import Study
 from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # kept for a task
 
 
 class Child:
-    def __init__(self, snapshot: Snapshot, study: Study, replies: int) -> None:
-        self._snapshot, self._study = snapshot, study
+    def __init__(self, description: Description, runtime: Runtime, replies: int) -> None:
+        self._description, self._runtime, self._study = description, runtime, runtime.study
         self._send = partial(wire.send, replies)
-        self._folder = snapshot.folder
-        self._paths = [str(self._folder / name) for name in snapshot.code.files]
+        self._folder = folder_of(description)
+        self._paths = [str(self._folder / name) for name in description.code.files]
         self._stamps: list[tuple[int, int]] = []
-        self._executor = Executor(study, pilot=snapshot.pilot)
-        self._versions = self._executor.prepare()
-        self._modules = 0
-        self._warned: dict[str, None] = {}
-        warnings.simplefilter(
-            "always", append=True
-        )  # Or only the first task to meet a warning would show it.
-        warnings.showwarning = self._keep_warning
-        self._meter = CpuMeter()
-        self._send("ready", study.timeout, study.memory_limit)
+        runtime.prepare()
+        self._versions: dict[str, str] = {}
+        self._send("ready", self._study.timeout, self._study.memory_limit)
         self._send_versions()
 
     def run_batch(self, tasks: list[tuple[str, int]], deadline: float) -> None:
-        self._meter.lap(0)
+        limit = self._study.memory_limit
         for key, rep in tasks:
-            self._warned.clear()
-            started_at, started = time.time(), time.perf_counter()
-            kind, results = self._attempt(key, rep)
-            wall = time.perf_counter() - started
-            cpu = self._meter.lap(wall)
+            started_at, peak_before = time.time(), _peak_memory()
+            try:
+                parts = list(self._runtime.run_batch([Task(key, rep)], {}, deadline))
+                results = [result for part in parts for result in part.results]
+                kind = "error" if all(result.error for result in results) else None
+            except Crashed as error:
+                kind, parts, results = "crash", [], [Result.raised(error)]
+            if limit and _peak_memory() > max(limit, peak_before):
+                kind = "memory"
             self._check_files()
-            self._send("result", kind, results, "\n".join(self._warned) or None, started_at, wall, cpu)
-            # After sending, so that past the deadline the supervisor knows which tasks will never start.
+            warned = "\n".join(dict.fromkeys(text for part in parts for text in part.warnings)) or None
+            cpu = sum(part.cpu_seconds or 0 for part in parts)
+            self._send("result", kind, results, warned, started_at, time.time() - started_at, cpu)
             if time.monotonic() > deadline or kind in ("crash", "memory"):
                 break
         self._send_versions()
         self._send("end")
-
-    def _attempt(self, key: str, rep: int) -> tuple[str | None, list[Result]]:
-        limit = self._study.memory_limit
-        peak_before = _peak_memory() if limit else 0
-        try:
-            results = self._executor.run(key, rep)
-        except Blocked:
-            raise
-        except BaseException as error:
-            return "crash" if isinstance(error, Crashed) else "error", failed(error)
-        if limit and _peak_memory() > max(limit, peak_before):  # Too brief for the supervisor to see.
-            return "memory", []
-        return "error" if all(result[1] for result in results) else None, results
 
     def _check_files(self) -> None:
         """A task may import a module or read a file at any time, so none counts if those changed."""
@@ -84,24 +67,14 @@ class Child:
         except OSError:
             stamps = []
         if stamps != self._stamps or not stamps:
-            if not self._snapshot.code.is_in(self._folder):
-                raise Blocked(self._snapshot.refusal(["its files were edited or moved during the run"]))
+            if not self._description.code.is_in(self._folder):
+                raise Blocked(self._description.refusal(["its files were edited or moved during the run"]))
             self._stamps = stamps
 
-    def _keep_warning(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if len(self._warned) < _WARNINGS:
-            self._warned[storable(f"{category.__name__}: {message}"[:_WARNING_LENGTH])] = None
-
     def _send_versions(self) -> None:
-        if len(sys.modules) != self._modules:
-            self._modules = len(sys.modules)
-            libraries = {
-                name: version
-                for name, module in sys.modules.copy().items()
-                if name.isidentifier() and name[0] != "_" and name not in sys.stdlib_module_names
-                if isinstance(version := getattr(module, "__dict__", {}).get("__version__"), str)
-            }
-            self._send("versions", libraries | {"python": platform.python_version()} | self._versions)
+        if (versions := self._runtime.versions()) != self._versions:
+            self._versions = versions
+            self._send("versions", versions)
 
 
 def _peak_memory() -> int:
@@ -135,9 +108,9 @@ def main(requests: int, replies: int) -> None:
     log.addHandler(_Notices(replies))
     messages = _requests(requests)
     try:
-        (snapshot,) = next(messages)
-        with snapshot.opened() as study:
-            child = Child(snapshot, study, replies)
+        (description,) = next(messages)
+        with load_registered(description) as runtime:
+            child = Child(description, runtime, replies)
             for tasks, deadline in messages:
                 child.run_batch(tasks, deadline)
     except (Exception, SystemExit) as error:

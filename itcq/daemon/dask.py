@@ -27,9 +27,9 @@ from itcq.daemon import remote
 from itcq.daemon.environment import task_environment
 from itcq.daemon.runner import Batch, RunnerLost, Step
 from itcq.errors import ItcqError
+from itcq.runtime.loading import folder_of
 from itcq.store.queue import StudyKey
-from itcq.study.loading import is_file
-from itcq.study.snapshot import Snapshot
+from itcq.study.description import Description, is_file
 
 _POLL = 0.1  # seconds between looks at a call
 _LAST_CALL = 1.0  # seconds that a call is given once the work has been stopped
@@ -106,21 +106,23 @@ class DaskRunner:
     def step(self, batch: Batch | None, active: Collection[StudyKey]) -> Step:
         with self._unless_stopped():
             if batch:
-                shipped = {study: self._ship(snapshot) for study, snapshot in batch.snapshots.items()}
-                batch = batch._replace(snapshots=shipped)
+                shipped = {
+                    study: self._ship(description) for study, description in batch.descriptions.items()
+                }
+                batch = batch._replace(descriptions=shipped)
             step: Step = self._call("step", batch, active)
             return step
         return Step()
 
-    def _ship(self, snapshot: Snapshot) -> Snapshot:
-        """The snapshot, pointing at files that the Dask worker can read."""
-        if not is_file(snapshot.source) or self._call("sees", snapshot):
-            return snapshot
-        paths = {name: snapshot.folder / name for name in snapshot.code.files}
+    def _ship(self, description: Description) -> Description:
+        """The description, pointing at files that the Dask worker can read."""
+        if not is_file(description.source) or self._call("sees", description):
+            return description
+        paths = {name: folder_of(description) / name for name in description.code.files}
         files = {
             name: (path.read_bytes(), path.stat().st_mode) for name, path in paths.items() if path.is_file()
         }
-        return replace(snapshot, source=self._call("unpack", Path(snapshot.source).name, files))
+        return replace(description, source=self._call("unpack", Path(description.source).name, files))
 
     def abandon(self) -> None:
         with self._unless_stopped():

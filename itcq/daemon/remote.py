@@ -13,8 +13,9 @@ import distributed
 import itcq
 from itcq.daemon.runner import Batch, LocalRunner, RunnerLost, Step
 from itcq.errors import ItcqError
+from itcq.runtime.loading import folder_of
 from itcq.store.queue import StudyKey
-from itcq.study.snapshot import Snapshot
+from itcq.study.description import Description
 
 _POLL = 0.1  # seconds between checks that it is still wanted
 
@@ -44,10 +45,10 @@ class Remote:
     def machine(self) -> tuple[str, str]:
         return self._runner.machine()
 
-    def sees(self, snapshot: Snapshot) -> bool:
+    def sees(self, description: Description) -> bool:
         """Whether the study's files are at the same place here, as on a shared filesystem."""
         try:
-            return snapshot.code.is_in(snapshot.folder)
+            return description.code.is_in(folder_of(description))
         except OSError:
             return False
 

@@ -1,43 +1,23 @@
 """Running one task again in this process, and comparing it with what is stored."""
 
-import pdb
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from itcq.daemon.execution import Executor, failed
 from itcq.errors import Blocked
+from itcq.runtime.loading import load_registered
 from itcq.store.results import StoredTask
-from itcq.study.compare import on_failure
+from itcq.study.parts import Task
 from itcq.study.rows import Failure, Result
 
 
 def replay(task: StoredTask, *, debug: bool) -> list[Result]:
-    """The task's results now. With `debug`, the debugger opens where it raises, or else as it starts."""
-    with task.study.opened() as study:
-        executor = Executor(study, pilot=task.study.snapshot.pilot)
+    when = "error" if any(row["error"] for row in task.rows) else "start"
+    with load_registered(task.study.description, debug=when if debug else None) as runtime:
         try:
-            executor.prepare()
+            runtime.prepare()
         except Exception as error:
-            raise Blocked(f"{study.name} could not prepare: {Failure.of(error)}") from error
-        raised_before = any(row["error"] for row in task.rows)
-        if debug:
-            on_failure.append(_debug)
-        try:
-            if debug and not raised_before:
-                run = study.run
-                study.run = lambda cell, rng: pdb.runcall(run, cell, rng)
-            return executor.run(task.cell, task.rep)
-        except Blocked:
-            raise
-        except (Exception, SystemExit) as error:
-            if debug:
-                _debug(error)
-            return failed(error)
-
-
-def _debug(error: BaseException) -> None:
-    print(Failure.of(error).traceback)
-    pdb.post_mortem(error.__traceback__)
+            raise Blocked(f"{task.study.name} could not prepare: {Failure.of(error)}") from error
+        return [r for part in runtime.run_batch([Task(task.cell, task.rep)], {}, 0) for r in part.results]
 
 
 def differences(stored: list[dict[str, Any]], results: list[Result]) -> Iterator[str]:

@@ -13,10 +13,10 @@ import psutil
 
 from itcq.daemon import tree
 from itcq.daemon.process import ChildProcess
+from itcq.machine import processor_model
 from itcq.store.queue import Job, StudyKey
 from itcq.store.recording import TRIES, Outcome
-from itcq.study.machine import processor_model
-from itcq.study.snapshot import Snapshot
+from itcq.study.description import Description
 
 HEARTBEAT = 1.0  # seconds: the longest step
 _TICK = 0.1  # seconds between looks at a running task
@@ -28,7 +28,7 @@ class Batch(NamedTuple):
 
     jobs: Sequence[Job]
     seconds: float
-    snapshots: Mapping[StudyKey, Snapshot]
+    descriptions: Mapping[StudyKey, Description]
 
 
 @dataclass
@@ -79,7 +79,7 @@ class _Child:
 class LocalRunner:
     def __init__(self, stop: Event) -> None:
         self._stop = stop
-        self._snapshots: dict[StudyKey, Snapshot] = {}
+        self._descriptions: dict[StudyKey, Description] = {}
         self._children: dict[StudyKey, _Child] = {}
         self._false_starts: Counter[StudyKey] = Counter()
         self._jobs: list[Job] = []  # the next one last
@@ -93,7 +93,7 @@ class LocalRunner:
     def step(self, batch: Batch | None, active: Collection[StudyKey]) -> Step:
         until = time.monotonic() + HEARTBEAT
         if batch:
-            self._snapshots |= batch.snapshots
+            self._descriptions |= batch.descriptions
             first = {job.study: job.id for job in reversed(batch.jobs)}
             self._jobs = sorted(batch.jobs, key=lambda job: first[job.study])[::-1]
             self._deadline = time.monotonic() + batch.seconds
@@ -137,7 +137,7 @@ class LocalRunner:
             self._discard(study)
         if study not in self._children:
             child = self._children[study] = _Child(ChildProcess())
-            child.process.send(self._snapshots[study])
+            child.process.send(self._descriptions[study])
         if child and child.ready:
             tasks = [(job.cell, job.rep) for job in reversed(self._jobs) if job.study == study]
             child.process.send(tasks, self._deadline)
@@ -174,9 +174,9 @@ class LocalRunner:
                 self._discard(study, with_jobs=True)
             case "died":
                 self._stop.wait(_TICK)  # If this worker is being killed too, let that come first.
-                self._mourn(step, study, content[0])
+                self._handle_exit(step, study, content[0])
 
-    def _mourn(self, step: Step, study: StudyKey, cause: str) -> None:
+    def _handle_exit(self, step: Step, study: StudyKey, cause: str) -> None:
         if self._busy and self._jobs and self._jobs[-1].study == study:
             self._fail(step, "crash", f"Crash: the task's process {cause}.")
             return

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from itcq.report.analysis import Analysis
+from itcq.analysis.analysis import Analysis
+from itcq.analysis.verdicts import UNDETERMINED, JudgedCheck, JudgedFinding
+from itcq.report.amendments import amendment_blocks
 from itcq.report.document import (
     Block,
     CheckLine,
@@ -18,13 +20,13 @@ from itcq.report.document import (
     Picture,
     Verbatim,
 )
-from itcq.report.draw_checks import checks_figure
-from itcq.report.draw_performance import performance_figures
+from itcq.report.figures.checks import checks_figure
+from itcq.report.figures.performance import performance_figures
 from itcq.report.grids import grid_of
 from itcq.report.notices import notices, progress
-from itcq.report.protocol import amendment_blocks, design_blocks, prose
+from itcq.report.protocol import design_blocks, prose
 from itcq.report.provenance import provenance_blocks
-from itcq.report.rounding import (
+from itcq.rounding import (
     MISSING,
     count,
     duration,
@@ -33,7 +35,6 @@ from itcq.report.rounding import (
     places_against,
     with_mcse,
 )
-from itcq.report.verdicts import UNDETERMINED, JudgedCheck, JudgedFinding
 from itcq.stats.estimate import Z95
 from itcq.study.findings import Figure, Table
 
@@ -77,7 +78,7 @@ class Composer:
     _used: Counter[str] = field(default_factory=Counter)
 
     def study(self, analysis: Analysis) -> Iterator[Block]:
-        title = analysis.about["protocol"]["title"]
+        title = analysis.about.protocol["title"]
         yield Heading(title or analysis.name, 1)
         if title:
             yield Paragraph(f"Study {analysis.name}", tone="note")
@@ -92,7 +93,7 @@ class Composer:
             if findings and findings[0] is analysis.findings[0]:
                 blocks.insert(0, Paragraph(_KEY, tone="note"))
             yield from _section(heading, blocks)
-        protocol = analysis.about["protocol"]
+        protocol = analysis.about.protocol
         yield from _section("The full study", [*self._projection(analysis)])
         yield from _section("Aims", prose(protocol["aims"]))
         yield from _section("Design", [*prose(protocol["design"]), *design_blocks(analysis)])
@@ -101,7 +102,7 @@ class Composer:
         yield from _section("Performance", [*prose(protocol["performance"]), *self._performance(analysis)])
         yield from _section("Failures and warnings", [*self._failures(analysis)])
         yield from _section("Amendments and departures from the protocol", [*amendment_blocks(analysis)])
-        yield from _section("Provenance", [*provenance_blocks(analysis.dossier)])
+        yield from _section("Provenance", [*provenance_blocks(analysis.record)])
 
     def _label(self, kind: str) -> str:
         self._used[kind] += 1
@@ -109,7 +110,7 @@ class Composer:
 
     def _table(self, analysis: Analysis, table: Table | None) -> Iterator[Block]:
         if table is not None and table.frame.size:
-            yield grid_of(table, analysis.dossier.factors, self._label("Table"), on_screen=self.on_screen)
+            yield grid_of(table, analysis.record.factors, self._label("Table"), on_screen=self.on_screen)
 
     def _picture(self, analysis: Analysis, figure: Figure | None) -> Iterator[Block]:
         if figure is not None and self.figures:
@@ -165,19 +166,20 @@ class Composer:
                 yield Heading("General measures of each method's estimate against its truth", 3)
             for figure in performance_figures(analysis.performance) if self.figures else []:
                 yield from self._picture(analysis, figure)
-            yield from self._table(analysis, analysis.performance.table)
+            for table in analysis.performance.tables:
+                yield from self._table(analysis, table)
         yield from self._table(analysis, analysis.metrics)
 
     def _failures(self, analysis: Analysis) -> Iterator[Block]:
-        dossier = analysis.dossier
+        record = analysis.record
         if not analysis.failures:
             yield Paragraph("No task or method has failed.")
         yield from self._table(analysis, analysis.failures)
-        if dossier.retried:
-            yield Paragraph(f"{count(dossier.retried, 'task')} failed at first and succeeded when run again.")
-        if dossier.warnings:
-            tasks = Column("tasks", [f"{n:,}" for n in dossier.warnings.values()], numeric=True, key=True)
-            texts = Column("warning", [elide(text, 600) for text in dossier.warnings])
+        if record.retried:
+            yield Paragraph(f"{count(record.retried, 'task')} failed at first and succeeded when run again.")
+        if record.warnings:
+            tasks = Column("tasks", [f"{n:,}" for n in record.warnings.values()], numeric=True, key=True)
+            texts = Column("warning", [elide(text, 600) for text in record.warnings])
             yield Grid([tasks, texts], self._label("Table"), "The commonest warnings.")
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 
 from rich.cells import cell_len
 
-from itcq.report.rounding import MISSING
+from itcq.rounding import MISSING
 from itcq.study.findings import Figure
 
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")

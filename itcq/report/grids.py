@@ -5,7 +5,7 @@ from collections.abc import Collection
 import pandas as pd
 
 from itcq.report.document import Column, Grid
-from itcq.report.rounding import MISSING, as_typed, column_text, column_with_mcse, elide
+from itcq.rounding import MISSING, as_typed, column_text, column_with_mcse, elide
 from itcq.stats.estimate import floats
 from itcq.study.findings import Table
 

@@ -6,39 +6,39 @@ from typing import Any
 
 from itcq import __version__
 from itcq.report.document import Block, Column, Grid
-from itcq.report.rounding import count, duration, listed, significant
-from itcq.store.dossier import Dossier
+from itcq.rounding import count, duration, listed, significant
+from itcq.store.stored_study import StoredStudy
 
 
-def provenance(dossier: Dossier) -> dict[str, Any]:
+def provenance(record: StoredStudy) -> dict[str, Any]:
     """The facts, as JSON shows them."""
-    snapshot = dossier.registration.snapshot
-    load = dossier.results.drop_duplicates("task_id")["load_average"].astype(float).dropna()
+    description = record.registration.description
+    load = record.results.drop_duplicates("task_id")["load_average"].astype(float).dropna()
     return {
-        "seed": snapshot.design.seed,
-        "registered_at": dossier.versions[0].created_at,
-        "design_hash": snapshot.design_hash,
-        "code_hash": snapshot.code.hash,
-        "files": dossier.versions[-1].files,
-        "versions": [asdict(version) for version in dossier.versions],
-        "environments": [asdict(environment) for environment in dossier.environments],
-        "cpu_seconds": sum(cell.cpu_seconds for cell in dossier.cells),
-        "wall_seconds": sum(cell.wall_seconds for cell in dossier.cells),
+        "seed": description.design.seed,
+        "registered_at": record.versions[0].created_at,
+        "design_hash": description.design_hash,
+        "code_hash": description.code.hash,
+        "files": record.versions[-1].files,
+        "versions": [asdict(version) for version in record.versions],
+        "environments": [asdict(environment) for environment in record.environments],
+        "cpu_seconds": sum(cell.cpu_seconds for cell in record.cells),
+        "wall_seconds": sum(cell.wall_seconds for cell in record.cells),
         "load_average": {"min": load.min(), "median": load.median(), "max": load.max()}
         if len(load)
         else None,
-        "retried": dossier.retried,
+        "retried": record.retried,
         "reported_with": __version__,
     }
 
 
-def provenance_blocks(dossier: Dossier) -> Iterator[Block]:
-    facts = provenance(dossier)
+def provenance_blocks(record: StoredStudy) -> Iterator[Block]:
+    facts = provenance(record)
     rows = [
         ("Seed", str(facts["seed"])),
         (
-            "Pilot made" if dossier.registration.snapshot.pilot else "Registered",
-            f"{facts['registered_at']:%Y-%m-%d %H:%M} UTC, with itcq {dossier.versions[0].itcq_version}",
+            "Pilot made" if record.registration.description.pilot else "Registered",
+            f"{facts['registered_at']:%Y-%m-%d %H:%M} UTC, with itcq {record.versions[0].itcq_version}",
         ),
         ("Design SHA-256", facts["design_hash"]),
         ("Code SHA-256", facts["code_hash"]),
@@ -49,7 +49,7 @@ def provenance_blocks(dossier: Dossier) -> Iterator[Block]:
         rows.append(("Load average", f"median {middle}, from {low} to {high}"))
     # Machines with the same software share a row: a cluster has hundreds.
     setups: dict[tuple[str, str], list[str]] = {}
-    for each in dossier.environments:
+    for each in record.environments:
         software = ", ".join(f"{name} {version}" for name, version in each.versions.items())
         setups.setdefault((each.processor, software), []).append(
             f"{each.host} ({count(each.workers, 'worker')})"

@@ -10,16 +10,17 @@ from pathlib import Path
 
 from rich.console import Console
 
+from itcq.analysis.analysis import Analysis, analyse, failure
+from itcq.analysis.projection import TARGET_MCSE
 from itcq.errors import CodeUnavailable, ItcqError
-from itcq.report.analysis import Analysis, analyse, failure
 from itcq.report.compose import Composer, summary
 from itcq.report.document import Block, Heading, Paragraph, Picture
-from itcq.report.json import render_json, strict, study_json
-from itcq.report.markdown import render_markdown
-from itcq.report.projection import TARGET_MCSE
-from itcq.report.text import render_text
+from itcq.report.formats.json import render_json, strict, study_json
+from itcq.report.formats.markdown import render_markdown
+from itcq.report.formats.text import render_text
+from itcq.runtime.loading import load_registered
 from itcq.store.database import Database
-from itcq.store.dossier import read_dossier, store_findings
+from itcq.store.stored_study import read_study, store_findings
 
 FORMATS = ("text", "json", "md", "html")
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -82,7 +83,7 @@ def write_report(
     if format == "json":
         text = render_json(studies)
     elif format == "html":
-        from itcq.report.html import render_html
+        from itcq.report.formats.html import render_html
 
         text = render_html(blocks, {name: files["svg"] for name, files in images.items()})
     elif format == "md":
@@ -118,26 +119,26 @@ def _check_request(format: str, output: Path | None, figure_format: str, target_
 @contextmanager
 def _analysed(db: Database, name: str, *, figures: bool, target_mcse: float) -> Iterator[Analysis]:
     """The study's code stays loaded inside the block, since its figures are drawn there."""
-    dossier = read_dossier(db, name)
+    record = read_study(db, name)
     with ExitStack() as stack:
         try:
-            study = stack.enter_context(dossier.registration.opened())
+            runtime = stack.enter_context(load_registered(record.registration.description))
         except CodeUnavailable as error:
-            analysis = analyse(dossier, str(error), figures=figures, target_mcse=target_mcse)
+            analysis = analyse(record, str(error), figures=figures, target_mcse=target_mcse)
         else:
-            analysis = analyse(dossier, study, figures=figures, target_mcse=target_mcse)
+            analysis = analyse(record, runtime, figures=figures, target_mcse=target_mcse)
         yield analysis
     if analysis.findings and not analysis.unavailable:
-        record = strict({"findings": analysis.findings, "tasks": dossier.tasks})
-        if not record.items() <= (dossier.findings or {}).items():
-            store_findings(db, dossier.registration, record)
+        findings = strict({"findings": analysis.findings, "tasks": record.tasks})
+        if not findings.items() <= (record.findings or {}).items():
+            store_findings(db, record.registration, findings)
 
 
 def _drawn(blocks: Iterable[Block], formats: Collection[str], images: Images) -> Iterator[Block]:
     """The blocks, with each picture drawn into `images` or replaced by the reason why it was not."""
     for block in blocks:
         if isinstance(block, Picture):
-            from itcq.report.images import render
+            from itcq.report.figures.images import render
 
             try:
                 images[block.name] = render(block.figure, formats)

@@ -56,14 +56,16 @@ class Database:
         """As `read`, for work with effects that must not be repeated."""
         return self._retry(lambda: self._attempt(work, self.backend.reading, nullcontext()), 0)
 
-    def write(self, work: Callable[[Transaction], T], *, alone: bool = True, patience: float = math.inf) -> T:
+    def write(
+        self, work: Callable[[Transaction], T], *, exclusive: bool = True, patience: float = math.inf
+    ) -> T:
         """Call `work` in a durable transaction, again from its start for as long as the database is busy.
 
-        Work that is not `alone` must lock the rows that it relies on.
+        Work that is not `exclusive` must lock the rows that it relies on.
         """
 
         def begin(connection: Connection) -> AbstractContextManager[object]:
-            return self.backend.writing(connection, alone=alone)
+            return self.backend.writing(connection, exclusive=exclusive)
 
         return self._retry(lambda: self._attempt(work, begin, WRITING), patience)
 

@@ -13,8 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 from sqlalchemy import Connection, create_engine
 
 from itcq.errors import StorageError
+from itcq.machine import cache_folder
 from itcq.store.transaction import Busy, Rows, Transaction
-from itcq.study.machine import cache_folder
 
 _LOCK = int.from_bytes(b"itcq")
 _HOLD = 10.0  # seconds for which a frozen worker may hold its locks
@@ -66,7 +66,7 @@ class PostgreSQL:
         self.locks = cache_folder() / "locks"
         self._version = 0  # the server's, once it has been reached
         self._hold = _HOLD
-        self._alone = False  # whether the write in hand is
+        self._exclusive = False  # whether the write in hand is
         # A process's threads take turns on one connection, since a server allows only 100 by default.
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -97,13 +97,13 @@ class PostgreSQL:
         yield
 
     @contextmanager
-    def writing(self, connection: Connection, *, alone: bool) -> Iterator[None]:
+    def writing(self, connection: Connection, *, exclusive: bool) -> Iterator[None]:
         # The server ends the session of a process that freezes while it holds locks. Only the newer
         # limit covers a freeze in the middle of a statement, but seeding may rightly take minutes.
-        limit = "transaction" if self._version >= 170000 and not alone else "idle_in_transaction_session"
+        limit = "transaction" if self._version >= 170000 and not exclusive else "idle_in_transaction_session"
         # Workers share this lock; whoever changes a design or a table has it alone.
-        lock = "pg_advisory_xact_lock" if alone else "pg_advisory_xact_lock_shared"
-        self._alone, started = alone, time.monotonic()
+        lock = "pg_advisory_xact_lock" if exclusive else "pg_advisory_xact_lock_shared"
+        self._exclusive, started = exclusive, time.monotonic()
         try:
             connection.exec_driver_sql(
                 f"BEGIN; SET LOCAL {limit}_timeout = '{self._hold:.0f}s'; SELECT {lock}({_LOCK})"
@@ -115,7 +115,7 @@ class PostgreSQL:
 
     def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: Rows) -> None:
         target = f"{table} ({', '.join(columns)})"
-        if not self._alone:  # No time limit interrupts a COPY, so a worker frozen in one would stall all.
+        if not self._exclusive:  # No time limit interrupts a COPY, so a worker frozen in one would stall all.
             tx.many(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
             return
         cursor: Any = tx.connection.connection.cursor()

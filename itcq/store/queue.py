@@ -34,7 +34,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wish:
+class ClaimRequest:
     """What to claim: at most `most` tasks, cut where their cost reaches `seconds`.
 
     `cost` gives a study's usual seconds a task, for cells not yet measured, or None to leave it alone.
@@ -56,16 +56,16 @@ def exchange(
     worker: int,
     outcomes: Sequence[Outcome] = (),
     keep: Collection[int] = (),
-    wish: Wish | None = None,
+    request: ClaimRequest | None = None,
     load: float | None = None,
 ) -> Reply:
-    """Beat the heart, store `outcomes`, hand back all other claims but `keep`, and claim by `wish`.
+    """Beat the heart, store `outcomes`, hand back all other claims but `keep`, and claim by `request`.
 
     An outcome counts only if its claim still holds. Repeating a call is harmless, as it must be
     when a link is cut during the commit.
     """
 
-    def work(tx: Transaction, *, alone: bool) -> Reply:
+    def work(tx: Transaction, *, exclusive: bool) -> Reply:
         # First, because this locks the worker's row against `workers.expire`.
         now = tx.value(
             f"""UPDATE itcq_worker SET state = 'alive', heartbeat_at = {NOW}, load_average = :load,
@@ -76,17 +76,17 @@ def exchange(
         )
         claims = _claims(tx, worker)
         valid = [o for o in outcomes if o.task_id in claims and claims[o.task_id].attempt == o.attempt]
-        record(tx, worker, valid, claims, alone=alone)
+        record(tx, worker, valid, claims, exclusive=exclusive)
         if unstarted := claims.keys() - {outcome.task_id for outcome in valid} - set(keep):
             tx.verbatim(
                 f"UPDATE itcq_task SET {REQUEUED}, attempts = attempts - 1 WHERE id IN {among(unstarted)}"
             )
-        return Reply(claims.keys() >= set(keep), _claim(tx, worker, wish, now) if wish else [], now)
+        return Reply(claims.keys() >= set(keep), _claim(tx, worker, request, now) if request else [], now)
 
     try:
-        return db.write(partial(work, alone=False), alone=False)
+        return db.write(partial(work, exclusive=False), exclusive=False)
     except NewColumns:
-        return db.write(partial(work, alone=True))
+        return db.write(partial(work, exclusive=True))
 
 
 def _claims(tx: Transaction, worker: int) -> dict[int, Claim]:
@@ -98,19 +98,19 @@ def _claims(tx: Transaction, worker: int) -> dict[int, Claim]:
     return {row[0]: Claim._make(row) for row in rows}
 
 
-def _claim(tx: Transaction, worker: int, wish: Wish, now: float) -> list[Job]:
+def _claim(tx: Transaction, worker: int, request: ClaimRequest, now: float) -> list[Job]:
     """The next pending tasks by position, whatever their study or cell."""
     candidates = []
     query = f"{NEXT_PENDING} {tx.backend.skip_locked}"
     for study in study_keys(tx):
-        if (usual := wish.cost(study)) is not None:
-            rows = tx.run(query, study=study.id, most=wish.most).all()
+        if (usual := request.cost(study)) is not None:
+            rows = tx.run(query, study=study.id, most=request.most).all()
             candidates += [(Job(i, n, cell, rep, study), cost or usual) for i, n, cell, rep, cost in rows]
     jobs: list[Job] = []
     seconds = 0.0
-    for job, cost in sorted(candidates)[: wish.most]:
+    for job, cost in sorted(candidates)[: request.most]:
         seconds += cost
-        if jobs and seconds > wish.seconds:
+        if jobs and seconds > request.seconds:
             break
         jobs.append(job)
     for study in {job.study for job in jobs}:

@@ -64,7 +64,7 @@ class NewColumns(Exception):
 
 
 def record(
-    tx: Transaction, worker: int, outcomes: Sequence[Outcome], claims: Mapping[int, Claim], *, alone: bool
+    tx: Transaction, worker: int, outcomes: Sequence[Outcome], claims: Mapping[int, Claim], *, exclusive: bool
 ) -> None:
     by_study = defaultdict(list)
     for outcome in outcomes:
@@ -73,7 +73,7 @@ def record(
     for study_id, group in by_study.items():
         metrics = Wide.load(tx, study_id, "metrics")
         if metrics.lacks(fields_of(result[3] for outcome in group for result in outcome.results)):
-            if not alone:
+            if not exclusive:
                 raise NewColumns
             group = _make_room(tx, metrics, group)
         _log_failures(tx, worker, group, claims)

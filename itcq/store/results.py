@@ -77,5 +77,5 @@ def stored_task(tx: Transaction, task_id: int) -> StoredTask:
     results = Results(tx, study.id)
     rows = [dict(zip(results.kinds, row, strict=True)) for row in results.rows(task_id=task_id)]
     rows = [{name: row[name] for name in ("method", "error", *results.metrics)} for row in rows]
-    amended = bool(rows) and task.code_hash != study.snapshot.code.hash
+    amended = bool(rows) and task.code_hash != study.description.code.hash
     return StoredTask(study, task.cell, task.rep, task.state, rows, amended)

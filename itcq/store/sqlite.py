@@ -85,7 +85,7 @@ class SQLite:
         yield
 
     @contextmanager
-    def writing(self, connection: Connection, *, alone: bool) -> Iterator[None]:
+    def writing(self, connection: Connection, *, exclusive: bool) -> Iterator[None]:
         # A commit may checkpoint, and in SQLite up to 3.51.2 a checkpoint that races another
         # connection's write can corrupt the file. This lock keeps the two apart.
         self.locks.mkdir(exist_ok=True)

@@ -1,16 +1,13 @@
 """Finding the studies that a database holds."""
 
-import json
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from os.path import normpath
 
 from itcq.errors import ItcqError
 from itcq.store.transaction import Transaction
 from itcq.study.code import Code, File
-from itcq.study.loading import is_file
-from itcq.study.snapshot import Snapshot
-from itcq.study.study import PILOT_SUFFIX, Study
+from itcq.study.description import About, Description, is_file
+from itcq.study.study import PILOT_SUFFIX
 
 
 @dataclass(frozen=True)
@@ -19,18 +16,11 @@ class Registration:
 
     id: int
     version_id: int
-    snapshot: Snapshot
+    description: Description
 
     @property
     def name(self) -> str:
-        return self.snapshot.name
-
-    def opened(self) -> AbstractContextManager[Study]:
-        """The live study, from its files. Raises `CodeUnavailable` if they are gone or changed.
-
-        Inside the block the working directory is the study's folder and stdout goes to stderr.
-        """
-        return self.snapshot.opened()
+        return self.description.name
 
 
 def study_ids(tx: Transaction) -> dict[str, int]:
@@ -55,10 +45,10 @@ def registration(tx: Transaction, name: str) -> Registration:
     ).one()
     source = _absolute(tx, row.source)
     code = stored_code(tx, row.version_id)
-    snapshot = Snapshot(
-        name, bool(row.pilot), source, row.design, row.design_hash, code, json.loads(row.about)
+    description = Description(
+        name, bool(row.pilot), source, row.design, row.design_hash, code, About.from_json(row.about)
     )
-    return Registration(row.id, row.version_id, snapshot.located())
+    return Registration(row.id, row.version_id, description.located())
 
 
 def sources(tx: Transaction) -> dict[str, str]:

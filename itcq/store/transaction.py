@@ -37,8 +37,8 @@ class Backend(Protocol):
     def reading(self, connection: Connection) -> AbstractContextManager[object]:
         """Begin a read-only transaction on one snapshot."""
 
-    def writing(self, connection: Connection, *, alone: bool) -> AbstractContextManager[object]:
-        """Begin a write transaction. With `alone`, no other writer runs beside it."""
+    def writing(self, connection: Connection, *, exclusive: bool) -> AbstractContextManager[object]:
+        """Begin a write transaction. With `exclusive`, no other writer runs beside it."""
 
     def insert(self, tx: "Transaction", table: str, columns: Sequence[str], rows: Rows) -> None:
         """Add many rows."""

@@ -1,1 +1,1 @@
-"""What a study is made of. Users import these names from `itcq`."""
+"""What an author declares, and its description as plain data. Users import these names from `itcq`."""

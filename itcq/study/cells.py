@@ -52,6 +52,11 @@ def cell_key(cell: Cell) -> str:
     return "{" + ",".join(f"{_json(name)}:{_json(cell[name])}" for name in sorted(cell)) + "}"
 
 
+def parse_cell(key: str) -> dict[str, Any]:
+    """The values in a cell's key."""
+    return dict(json.loads(key))
+
+
 def _json(value: Value) -> str:
     if isinstance(value, float):
         if math.isinf(value):

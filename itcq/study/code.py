@@ -1,13 +1,11 @@
 """A study's code: which files it is, and their text and hashes."""
 
-import ast
 import difflib
 import hashlib
 import itertools
 import json
 import os
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,8 +15,6 @@ from itcq.errors import StudyError
 _SOURCE = {".py", ".r", ".stan"}
 _KEPT = 1_000_000  # bytes; a larger data file is recorded by its hash alone
 _SHOWN = 60  # lines of one file's difference
-
-MENTIONED: list[Path] = []  # by what the study being loaded has made, such as each RFunction
 
 
 class File(NamedTuple):
@@ -78,49 +74,3 @@ class Code:
                 yield from (f"  {line[:200]}" for line in itertools.islice(lines, 2, _SHOWN + 2))
                 if next(lines, None) is not None:
                     yield "  ..."
-
-
-def imported_files(start: Iterable[Path], folders: Sequence[Path]) -> set[Path]:
-    """These Python files and all that they import from the folders, also inside functions."""
-    found: set[Path] = set()
-    waiting = list(start)
-    while waiting:
-        path = waiting.pop()
-        if path not in found and any(map(path.is_relative_to, folders)) and path.is_file():
-            found.add(path)
-            waiting += _candidates(path, folders)
-    return found
-
-
-def _candidates(path: Path, folders: Sequence[Path]) -> Iterator[Path]:
-    try:
-        tree = ast.parse(path.read_bytes(), path)
-    except SyntaxError as error:
-        raise StudyError(syntax_message(error, path)) from None
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import():
-                bases, names = folders, [alias.name for alias in node.names]
-            case ast.ImportFrom():
-                bases = [path.parents[node.level - 1]] if node.level else folders
-                names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
-            case ast.Call(
-                func=ast.Name("import_module") | ast.Attribute(attr="import_module"),
-                args=[ast.Constant(str(name))],
-            ) if all(map(str.isidentifier, name.split("."))):
-                bases, names = folders, [name]
-            case _:
-                continue
-        for base, name in itertools.product(bases, names):
-            parts = name.split(".")
-            for depth in range(0 if parts[0] == "itcq" else len(parts)):
-                module = base.joinpath(*parts[: depth + 1])
-                yield from (module.with_name(f"{module.name}.py"), module / "__init__.py")
-
-
-def syntax_message(error: SyntaxError, path: Path) -> str:
-    place = f"{error.filename or path}{f', line {error.lineno}' if error.lineno else ''}"
-    advice = (
-        " Save the file as UTF-8." if re.search("null bytes|utf-8|encoding", error.msg, re.IGNORECASE) else ""
-    )
-    return f"{place}: SyntaxError: {error.msg}.{advice}"

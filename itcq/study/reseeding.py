@@ -10,7 +10,7 @@ class SeedWarning(UserWarning):
     """Different tasks ended with a random generator in the same state."""
 
 
-class Endings:
+class FinalStates:
     """The states in which tasks have left one generator. `call` is how code would seed it."""
 
     def __init__(self, call: str) -> None:

@@ -1,19 +1,22 @@
 """From what a task returned to rows that can be stored."""
 
+import itertools
 import traceback
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from itcq import limits
 from itcq.errors import StudyError
 from itcq.study.values import Value, check_names, plain, storable
 
 Row = dict[str, Value]
-Result = tuple[str | None, str | None, str | None, Row]  # method, error, traceback, metrics
 
-_CALLERS = tuple(str(Path(__file__).parents[1] / layer) for layer in ("daemon", "study"))
+# Text under the first of these names that a row has says which estimand the row is about.
+ESTIMAND_NAMES = ("estimand", "term")
+
+_CALLERS = tuple(str(Path(__file__).parents[1] / layer) for layer in ("daemon", "runtime", "study"))
 _MESSAGE, _TRACEBACK = 2_000, 20_000  # characters kept
 
 
@@ -32,41 +35,88 @@ class Failure(str):
         return failure
 
 
-def as_result(row: dict[str, Any]) -> Result:
-    """Split a clean row, which is used up, into its parts."""
-    method, error = row.pop("method", None), row.pop("error", None)
-    if not error:
-        return method, None, None, row
-    # Kept beside the error and not as metrics, so that no summary can count a failed method's numbers.
-    given = {name: value for name, value in row.items() if value is not None}
-    return method, str(error), getattr(error, "traceback", f"It returned {given}" if given else None), {}
+class Result(NamedTuple):
+    """One row as it is stored. Its estimand is among its `metrics`, and is all that a failed row has."""
+
+    method: str | None
+    error: str | None
+    traceback: str | None
+    metrics: Row
+
+    @classmethod
+    def of(cls, row: dict[str, Any]) -> Self:
+        """Split a clean row into its parts. The row is used up."""
+        method, error = row.pop("method", None), row.pop("error", None)
+        if not error:
+            return cls(method, None, None, row)
+        # A failed row's numbers are kept as text beside its error, so that no summary can count them.
+        estimand = {name: row.pop(name) for name in ESTIMAND_NAMES if isinstance(row.get(name), str)}
+        given = {name: value for name, value in row.items() if value is not None}
+        details = getattr(error, "traceback", f"It returned {given}" if given else None)
+        return cls(method, str(error), details, estimand)
+
+    @classmethod
+    def raised(cls, error: BaseException, method: str | None = None) -> Self:
+        failure = Failure.of(error)
+        return cls(method, str(failure), failure.traceback, {})
 
 
-def clean_rows(returned: Any, factors: tuple[str, ...]) -> list[Row]:
-    """The rows in a mapping, a list of mappings or a DataFrame."""
+def estimand_of(row: Mapping[str, Value]) -> str | None:
+    """The name of the estimand that a row is about, if it gives one."""
+    for name in ESTIMAND_NAMES:
+        if name in row:
+            value = row[name]
+            return value if isinstance(value, str) else None
+    return None
+
+
+def clean_rows(returned: Any, factors: tuple[str, ...], method: str | None = None) -> list[Row]:
+    """The rows in a mapping, a list of mappings or a DataFrame. With `method`, they are all that one's."""
     if isinstance(returned, dict):
-        return [_clean_row(returned, factors)]
-    if hasattr(returned, "to_dict"):
-        is_frame = hasattr(returned, "columns")
-        returned = returned.head(limits.ROWS + 1).to_dict("records") if is_frame else returned.to_dict()
-    if isinstance(returned, Mapping | str) or not isinstance(returned, Iterable):
-        returned = [returned]
-    rows: dict[Value, Row] = {}
-    for item in returned:
-        row = _clean_row(item, factors)
-        method = row.get("method")
-        if method in rows:
-            problem = "have no `method`" if method is None else f"have the method {method!r}"
-            raise StudyError(f"Two rows of one task {problem}. Give each row a `method` of its own.")
-        rows[method] = row
-        if len(rows) > limits.ROWS:
-            raise StudyError(f"A task may return at most {limits.ROWS:,} rows.")
+        return [_clean_row(returned, factors, method)]
+    rows: dict[tuple[Value, str | None], Row] = {}
+    for item in itertools.islice(_items(returned), limits.ROWS + 1):
+        row = _clean_row(item, factors, method)
+        key = (row.get("method"), estimand_of(row))
+        if key in rows:
+            raise StudyError(_repeated_key(*key, row))
+        rows[key] = row
+    if len(rows) > limits.ROWS:
+        raise StudyError(f"A task may return at most {limits.ROWS:,} rows.")
     if not rows:
-        raise StudyError("The task returned no rows.")
+        raise StudyError(f"The {'task' if method is None else 'method'} returned no rows.")
     return list(rows.values())
 
 
-def _clean_row(given: object, factors: tuple[str, ...]) -> Row:
+def check_label(method: str) -> None:
+    """Refuse a method's name that could not be part of a row's key."""
+    if len(method) > limits.METHOD_NAME:
+        raise StudyError(f"The method name {method[:40]!r}... is over {limits.METHOD_NAME} characters long.")
+    plain(method, "method")
+
+
+def _items(returned: Any) -> Iterable[object]:
+    if hasattr(returned, "to_dict"):
+        is_frame = hasattr(returned, "columns")
+        names = returned.columns if is_frame else getattr(returned, "index", None)
+        if getattr(names, "has_duplicates", False):
+            raise StudyError(f"A row has two values named {names[names.duplicated()][0]!r}.")  # type: ignore[index,union-attr]
+        returned = returned.head(limits.ROWS + 1).to_dict("records") if is_frame else returned.to_dict()
+    return (
+        [returned] if isinstance(returned, Mapping | str) or not isinstance(returned, Iterable) else returned
+    )
+
+
+def _repeated_key(method: Value, estimand: str | None, row: Row) -> str:
+    shared = "have no `method`" if method is None else f"have the method {method!r}"
+    if estimand is not None:
+        return f"Two rows of one task {shared} and the estimand {estimand!r}."
+    if row.get("estimand") is not None:
+        return f"Two rows of one task {shared}. To tell them apart, `estimand` must be text."
+    return f"Two rows of one task {shared}. Give each row a `method` or an `estimand` of its own."
+
+
+def _clean_row(given: object, factors: tuple[str, ...], method: str | None) -> Row:
     """One row with built-in values. `method` names it, and text under `error` marks it as failed."""
     if not isinstance(given, dict | Mapping):
         raise StudyError(f"A row must be a dict such as {{'estimate': 0.3}}, not {type(given).__name__}.")
@@ -76,8 +126,12 @@ def _clean_row(given: object, factors: tuple[str, ...]) -> Row:
     row = {str(name): plain(value, name) for name, value in given.items()}
     if sum([len(value) for value in row.values() if type(value) is str]) > limits.TEXT:
         raise StudyError(f"A row holds more than the limit of {limits.TEXT:,} characters of text.")
-    if not isinstance(row.get("method"), str | None):
-        raise StudyError(f"`method` names a row, so it must be text, not {row['method']!r}.")
+    if method is not None:
+        row["method"] = method
+    elif isinstance(name := row.get("method"), str):
+        check_label(name)
+    elif name is not None:
+        raise StudyError(f"`method` names a row, so it must be text, not {name!r}.")
     if not isinstance(row.get("error"), str | None):
         raise StudyError("The metric 'error' collides with the reserved column 'error'. Rename it.")
     if isinstance(given.get("error"), Failure):

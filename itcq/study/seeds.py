@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
 
-from itcq.study.reseeding import Endings
+from itcq.study.reseeding import FinalStates
 
 _adopted: list[Any] = []
-_identity, _forks = "", 0  # of the last seeding, and since it
-_numpy_endings, _random_endings = Endings("np.random.seed()"), Endings("random.seed()")
+_identity, _forks = "", 0  # What was seeded last, and how many processes have been forked since.
+_numpy_final_states, _random_final_states = FinalStates("np.random.seed()"), FinalStates("random.seed()")
 
 
 def task_rng(seed: int, cell_key: str, rep: int, *, pilot: bool) -> Generator:
@@ -21,9 +21,13 @@ def task_rng(seed: int, cell_key: str, rep: int, *, pilot: bool) -> Generator:
     return _start(f"{'pilot' if pilot else 'study'}|{seed}|{cell_key}|{rep}")
 
 
+def cell_rng(seed: int, cell_key: str, *, pilot: bool) -> Generator:
+    """The stream of a cell's `per_cell` step."""
+    return _start(f"cell|{'pilot' if pilot else 'study'}|{seed}|{cell_key}")
+
+
 def method_rng(task: Generator, method: str) -> Generator:
     """A stream that depends on the task and the method's name, and not on what was drawn so far."""
-    watch_for_reseeding()
     return _start(f"method|{task.bit_generator.seed_seq.generate_state(4).tolist()}|{method}")
 
 
@@ -40,8 +44,8 @@ def adopt(generators: Iterable[Any]) -> None:
 
 def watch_for_reseeding() -> None:
     """Warn if the code since the last seeding has left a global stream where another task's did."""
-    _numpy_endings.note(_identity, np.random.random())
-    _random_endings.note(_identity, random.random())
+    _numpy_final_states.note(_identity, np.random.random())
+    _random_final_states.note(_identity, random.random())
 
 
 def _count_fork() -> None:

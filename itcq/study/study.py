@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from itcq import limits
 from itcq.errors import StudyError
 from itcq.study.cells import Cell, keyed_cells
+from itcq.study.claims import Claim, validate_claims
+from itcq.study.compare import Comparison
 from itcq.study.design import Design
 
 if TYPE_CHECKING:
@@ -51,6 +53,9 @@ class Protocol:
 class Study:
     """A simulation study: `run(cell, rng)` is called once for every cell and rep.
 
+    `per_cell(cell, rng)` runs once for each cell, and tasks find what it returns in `cell`. `timings`
+    names the metrics that are measurements, and so differ when a task is run again.
+
     `decide`, `tables` and `figures` get the rows of `results_<study>` as a DataFrame, which may be
     incomplete. `prepare` runs once in each worker, untimed; it may return a dict of versions to
     record, and raises `Blocked` if the machine lacks something. `files` are those that the study
@@ -65,6 +70,8 @@ class Study:
     seed: int
     run: Callable[[Cell, Generator], Any]
     _: KW_ONLY
+    per_cell: Callable[[Cell, Generator], Mapping[str, Any]] | None = None
+    claims: Sequence[Claim] = ()
     decide: Callable[[pd.DataFrame], Sequence[Finding]] | None = None
     prepare: Callable[[], Mapping[str, str] | None] | None = None
     timeout: float | None = None
@@ -75,6 +82,8 @@ class Study:
     departures: Sequence[str] = ()
     reference: str | None = None
     min_complete: float = 0.9
+    level: float = 0.95
+    timings: Sequence[str] = ()
     tables: Callable[[pd.DataFrame], Sequence[Table]] | None = None
     figures: Callable[[pd.DataFrame], Sequence[Figure]] | None = None
 
@@ -83,7 +92,7 @@ class Study:
         self._cells = keyed_cells(self.cells)
         self.cells = list(self._cells.values())
         self.seed = _whole(self.seed, "`seed`", minimum=0)
-        for name in ("run", "decide", "prepare", "tables", "figures"):
+        for name in ("run", "per_cell", "decide", "prepare", "tables", "figures"):
             given = getattr(self, name)
             if not callable(given) and (given is not None or name == "run"):
                 raise StudyError(f"`{name}` must be a function, not {type(given).__name__}.")
@@ -91,6 +100,8 @@ class Study:
             raise StudyError(f"`timeout` must be a positive number of seconds, not {self.timeout!r}.")
         if not (_positive(self.min_complete) and self.min_complete <= 1):
             raise StudyError(f"`min_complete` must be above 0 and at most 1, not {self.min_complete!r}.")
+        if not (_positive(self.level) and self.level < 1):
+            raise StudyError(f"`level` must lie between 0 and 1, such as 0.95, not {self.level!r}.")
         if not isinstance(self.pilot, Pilot):
             raise StudyError("`pilot` must be a Pilot, such as Pilot(repeats=5).")
         if not isinstance(self.protocol, Protocol | str):
@@ -98,7 +109,14 @@ class Study:
         self.memory_limit = _bytes(self.max_memory)
         self.files = _listed(self.files, "files", str | os.PathLike)
         self.departures = _listed(self.departures, "departures", str)
+        self.timings = _listed(self.timings, "timings", str)
         self._designs = {pilot: self._design(pilot=pilot) for pilot in (False, True)}
+        validate_claims(self)
+
+    @property
+    def methods(self) -> list[str]:
+        """The methods that `run` declares, as one made by `compare` does."""
+        return list(self.run.methods) if isinstance(self.run, Comparison) else []
 
     def design(self, *, pilot: bool = False) -> Design:
         """The tasks that this study, or its pilot, registers."""

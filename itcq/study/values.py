@@ -1,5 +1,6 @@
 """The names and values that can be stored exactly, for factors and metrics alike."""
 
+import math
 import sys
 from collections.abc import Iterable
 
@@ -44,10 +45,14 @@ def plain(value: object, name: object) -> Value:
     # A value can come from NumPy or pandas only if they are loaded already.
     numpy, pandas = sys.modules.get("numpy"), sys.modules.get("pandas")
     if numpy and isinstance(value, numpy.generic | numpy.ndarray) and value.ndim == 0:
-        if value is numpy.ma.masked:
+        if type(value).__module__.startswith("numpy.ma") and numpy.ma.is_masked(value):
             return None
-        if value.dtype.kind in "biufU":
-            return plain(float(value) if value.dtype.kind == "f" else value.item(), name)
+        if value.dtype.kind == "f":
+            if numpy.isfinite(value) and math.isinf(float(value)):
+                raise StudyError(f"{name!r} is too large for a 64-bit float.")
+            return plain(float(value), name)
+        if value.dtype.kind in "biuU":
+            return plain(value.item(), name)
     if pandas and (value is pandas.NA or value is pandas.NaT):
         return None
     raise StudyError(

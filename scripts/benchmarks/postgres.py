@@ -17,7 +17,7 @@ import psutil
 
 from itcq import processor_model
 from itcq.store import Database
-from itcq.store.queue import Wish, exchange, unfinished
+from itcq.store.queue import ClaimRequest, exchange, unfinished
 from itcq.store.recording import Outcome
 from itcq.store.workers import join, peers
 
@@ -80,7 +80,7 @@ class Feeder:
         ]
         started = time.perf_counter()
         self.jobs = exchange(
-            self.db, self.id, outcomes, wish=Wish(most, 1, lambda _: 0) if most else None
+            self.db, self.id, outcomes, request=ClaimRequest(most, 1, lambda _: 0) if most else None
         ).jobs
         return time.perf_counter() - started
 

@@ -197,7 +197,7 @@ def test_a_writer_frozen_in_a_statement_loses_its_locks_and_then_gets_through(po
             tx.insert("itcq_cell", ["id", "study_id", "cell"], [(1, 1, "{}")])
             tx.connection.connection.cursor().executemany("UPDATE itcq_cell SET tasks = %s", rows())
 
-        db.write(write, alone=False)
+        db.write(write, exclusive=False)
         assert len(attempts) > 1
         assert other.execute("SELECT count(*) FROM itcq_cell").fetchall() == [(1,)]
 
@@ -207,7 +207,7 @@ CLAIMERS = """
 import multiprocessing, os, uuid
 import itcq.store.postgres
 from itcq.store import Database
-from itcq.store.queue import Wish, exchange
+from itcq.store.queue import ClaimRequest, exchange
 from itcq.store.recording import Outcome
 from itcq.store.workers import join
 
@@ -219,7 +219,7 @@ def work(_):
         worker = db.write(lambda tx: join(tx, uuid.uuid4().hex, "host", "processor"))
         together.wait()
         claimed, outcomes, row = [], [], (None, None, None, {})
-        while jobs := exchange(db, worker, outcomes, wish=Wish(10, 1, lambda _: 0)).jobs:
+        while jobs := exchange(db, worker, outcomes, request=ClaimRequest(10, 1, lambda _: 0)).jobs:
             claimed += [job.id for job in jobs]
             outcomes = [Outcome(job.id, job.attempt, None, [row], None, 0, 0, 0, 0) for job in jobs]
         return claimed
@@ -253,5 +253,5 @@ def test_a_claim_reads_only_its_own_rows_whatever_the_statistics(itcq, statistic
         }
         db.write(lambda tx: [tx.run(step) for step in steps[statistics]])
         explain = f"EXPLAIN ANALYZE {NEXT_PENDING} {db.backend.skip_locked}"
-        plan = db.write(lambda tx: "\n".join(tx.run(explain, study=1, most=500).scalars()), alone=False)
+        plan = db.write(lambda tx: "\n".join(tx.run(explain, study=1, most=500).scalars()), exclusive=False)
     assert re.search(r"Index Scan using itcq_task_pending .* rows=500(\.00)? loops=1\)", plan), plan

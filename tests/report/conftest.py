@@ -3,18 +3,18 @@
 import json
 import textwrap
 import uuid
+import warnings
 
 import pytest
 
 from itcq.report import write_report
+from itcq.runtime.loading import describe, load_registered
 from itcq.store import registry, workers
 from itcq.store.database import Database
-from itcq.store.queue import Wish, exchange, study_keys
+from itcq.store.queue import ClaimRequest, exchange, study_keys
 from itcq.store.recording import Outcome
 from itcq.store.studies import registration, study_ids
-from itcq.study.rows import Failure, as_result, clean_rows
-from itcq.study.seeds import task_rng
-from itcq.study.snapshot import Snapshot
+from itcq.study.parts import Task
 
 IMPORTS = """\
 import numpy as np
@@ -34,26 +34,27 @@ class Bench:
 
     def write(self, code, *, pilot=False):
         self.file.write_text(IMPORTS + textwrap.dedent(code))
-        return Snapshot.take(str(self.file), pilot=pilot)
+        return describe(str(self.file), pilot=pilot)
 
     def init(self, code, *, pilot=False):
-        snapshot = self.write(code, pilot=pilot)
-        self.db.write(lambda tx: registry.register(tx, [snapshot]))
+        description = self.write(code, pilot=pilot)
+        self.db.write(lambda tx: registry.register(tx, [description]))
         return self
 
     def amend(self, code, reason):
-        snapshot = self.write(code)
-        self.db.write(lambda tx: registry.amend(tx, snapshot.name, snapshot, reason, rerun=False))
+        description = self.write(code)
+        self.db.write(lambda tx: registry.amend(tx, description.name, description, reason, rerun=False))
         return self
 
     def work(self, most=10**6):
         key = self.db.read(study_keys)[-1]
         self.db.write(lambda tx: workers.note_ready(tx, self.worker, key, {"numpy": "9.9"}))
-        snapshot = self.db.read(lambda tx: registration(tx, key.name)).snapshot
-        wish = Wish(most, float("inf"), lambda study: 1 if study == key else None)
-        with snapshot.opened() as study:
-            jobs = exchange(self.db, self.worker, wish=wish).jobs
-            exchange(self.db, self.worker, [run_task(study, snapshot, job) for job in jobs])
+        description = self.db.read(lambda tx: registration(tx, key.name)).description
+        request = ClaimRequest(most, float("inf"), lambda study: 1 if study == key else None)
+        with load_registered(description) as runtime, warnings.catch_warnings():
+            runtime.prepare()
+            jobs = exchange(self.db, self.worker, request=request).jobs
+            exchange(self.db, self.worker, [run_task(runtime, job) for job in jobs])
         return self
 
     def report(self, format="text", **options):
@@ -72,15 +73,11 @@ class Bench:
         return " ".join(self.report().split())
 
 
-def run_task(study, snapshot, job):
+def run_task(runtime, job):
     cell = json.loads(job.cell)
-    rng = task_rng(study.seed, job.cell, job.rep, pilot=snapshot.pilot)
-    outcome = Outcome(job.id, job.attempt, None, [], cell.get("warning"), 0, 1, cell.get("cost", 1), 0.5)
-    try:
-        rows = clean_rows(study.run(cell, rng), tuple(cell))
-    except Exception as error:
-        return outcome.failed("error", str(Failure.of(error)))
-    return outcome._replace(results=[as_result(row) for row in rows])
+    results = [r for part in runtime.run_batch([Task(job.cell, job.rep)], {}, 0) for r in part.results]
+    kind = "error" if all(result.error for result in results) else None
+    return Outcome(job.id, job.attempt, kind, results, cell.get("warning"), 0, 1, cell.get("cost", 1), 0.5)
 
 
 @pytest.fixture

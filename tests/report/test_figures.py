@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from itcq import plots
-from itcq.report.analysis import analyse
-from itcq.report.draw_performance import performance_figures
-from itcq.store.dossier import read_dossier
+from itcq.analysis.analysis import analyse
+from itcq.report.figures.performance import performance_figures
+from itcq.store.stored_study import read_study
 
 # Cells are listed out of order. Each method's bias is a code for its cell and itself.
 CODED = """
@@ -20,8 +20,8 @@ study = Study("s", grid(a=range(A, 0, -1), b=range(B, 0, -1), same="x"), 2, 1, r
 
 
 def figures(bench, code):
-    dossier = read_dossier(bench.init(code).work().db, "s")
-    performance = analyse(dossier, "unused", figures=True, target_mcse=0.01).performance
+    record = read_study(bench.init(code).work().db, "s")
+    performance = analyse(record, "unused", figures=True, target_mcse=0.01).performance
     return {figure.id: figure for figure in performance_figures(performance)}, performance.table.frame
 
 

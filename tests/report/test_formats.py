@@ -18,8 +18,8 @@ from rich.cells import cell_len
 from itcq.errors import ItcqError
 from itcq.report import write_report
 from itcq.report.document import Column, Grid, Paragraph, visible
-from itcq.report.markdown import render_markdown
-from itcq.report.text import render_text
+from itcq.report.formats.markdown import render_markdown
+from itcq.report.formats.text import render_text
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from itcq.report.rounding import column_text, column_with_mcse, fixed, places_against, with_mcse
+from itcq.rounding import column_text, column_with_mcse, fixed, places_against, with_mcse
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from itcq.store.dossier import read_dossier
+from itcq.store.stored_study import read_study
 
 RAGGED = """
 def generate(cell, rng):
@@ -29,7 +29,7 @@ study = Study("s", grid(n=[0, 40, 60]), lambda cell: cell["n"] or 3, 1, run, ref
 
 def test_measures_and_counts_are_right_when_tasks_methods_estimates_and_intervals_go_missing(bench):
     tables = bench.init(RAGGED).work().json()["tables"]
-    results = read_dossier(bench.db, "s").results
+    results = read_study(bench.db, "s").results
     lost, *rows = tables["performance"]
     assert lost.items() >= {"n": 0, "method": None, "n_reps": 0, "n_failed": 3, "bias": None}.items()
     assert [(row["n"], row["method"]) for row in rows] == [(n, m) for n in (40, 60) for m in ("boot", "wald")]

@@ -6,7 +6,7 @@ from functools import partial
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
-from store_support import claim, join, outcome, register, rows, snapshot
+from store_support import claim, description, join, outcome, register, rows
 
 from itcq.store import Database, registry, workers
 from itcq.store.queue import exchange
@@ -19,7 +19,7 @@ class Queue(RuleBasedStateMachine):
     def __init__(self, db, worker_ids):
         super().__init__()
         self.db, self.ids = db, worker_ids
-        register(db, snapshot(repeats=4))
+        register(db, description(repeats=4))
         self.state = {task: "pending" for (task,) in rows(db, "SELECT id FROM tasks ORDER BY position")}
         self.owner, self.author, self.crashes, self.failures = {}, {}, Counter(), 0
         self.hands = [[], [], []]  # what each believes it holds, even after losing it
@@ -65,7 +65,7 @@ class Queue(RuleBasedStateMachine):
         for peer in self.db.read(workers.peers):
             if peer.id == self.ids[who]:
                 seen = peer._replace(heartbeat_at=peer.heartbeat_at - stale)
-                self.db.write(partial(workers.expire, peer=seen), alone=False)
+                self.db.write(partial(workers.expire, peer=seen), exclusive=False)
                 if not stale:
                     self.release(who)
 

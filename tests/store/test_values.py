@@ -6,12 +6,12 @@ from functools import partial
 import pandas as pd
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
-from store_support import claim, join, outcome, register, rows, snapshot
+from store_support import claim, description, join, outcome, register, rows
 
 from itcq.store import registry
-from itcq.store.dossier import read_dossier
 from itcq.store.queue import exchange
 from itcq.store.results import Results
+from itcq.store.stored_study import read_study
 from itcq.store.studies import study_id
 
 text = st.text(st.characters(codec="utf-8", exclude_characters="\0"))
@@ -23,7 +23,7 @@ names = st.sampled_from(
 
 def store(db, metrics, cells=({},), name="toy"):
     """A task for each dict of metrics, in the order of reps."""
-    register(db, snapshot(cells, len(metrics), name))
+    register(db, description(cells, len(metrics), name))
     worker = join(db)
     for job in claim(db, worker, 100):
         done = outcome(job)._replace(results=[(None, None, None, metrics[job.rep - 1])])
@@ -101,7 +101,7 @@ def test_a_metric_that_differs_by_case_from_another_tasks_fails_its_task(db):
 def test_decide_gets_natural_types(db):
     first = {"flag": True, "maybe": False, "count": 1, "some": 1, "big": 2**62 + 1, "mixed": 1, "text": "a"}
     store(db, [first, {"flag": False, "count": 2, "mixed": 0.5}], cells=[{"fixed": True}])
-    frame = read_dossier(db, "toy").results
+    frame = read_study(db, "toy").results
     types = {name: str(frame[name].dtype) for name in ["fixed", *first] if name != "text"}
     assert types == {
         **{"fixed": "bool", "flag": "bool", "maybe": "boolean", "count": "int64"},

@@ -77,7 +77,7 @@ def test_a_timing_spends_its_budget_on_the_protocols_model(change, parameters):
 
 
 @pytest.mark.usefixtures("installed")
-@pytest.mark.filterwarnings("ignore::itcq.study.rfunction.RWarning")
+@pytest.mark.filterwarnings("ignore::itcq.runtime.r.rfunction.RWarning")
 def test_a_fit_converges_and_counts_its_leapfrogs():
     row = multinma.run(CELL | {"experiment": "E2", "S": 16}, np.random.default_rng(1))
     assert row["rhat"] < 1.05

@@ -1,0 +1,1 @@
+"""From stored rows to performance measures, checks and findings. Nothing here knows a format."""

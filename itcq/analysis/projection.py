@@ -1,0 +1,93 @@
+"""What a pilot says about the full study: its CPU time, and the reps that a target MCSE needs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from itcq.analysis.groups import Groups, Summary
+from itcq.analysis.performance import NOMINAL, Performance
+from itcq.analysis.verdicts import JudgedFinding
+from itcq.store.stored_study import StoredStudy
+from itcq.study.design import Design
+from itcq.study.findings import Table
+
+TARGET_MCSE = 0.01
+
+
+@dataclass(frozen=True)
+class Projection:
+    """`cpu_seconds` is NaN until a task is done. `cells_measured` of the `cells` had one."""
+
+    tasks: int
+    cells: int
+    cells_measured: int
+    cpu_seconds: float
+    target_mcse: float
+
+
+def project(record: StoredStudy, target_mcse: float) -> Projection:
+    """Each planned cell costs what it did in the pilot, or else what the pilot's most similar cells did."""
+    planned = Design.from_json(record.registration.description.about.planned or "")
+    measured = [cell for cell in record.cells if cell.done]
+    own = {cell.key: cell.cpu_seconds / (cell.done + cell.failed) for cell in measured}
+    costs = np.array(list(own.values()))
+    levels = {
+        name: np.array([cell.values.get(name) for cell in measured], object) for name in planned.factors
+    }
+
+    def cost(key: str) -> float:
+        if key in own or not own:
+            return own.get(key, math.nan)
+        shared = sum(
+            (levels[name] == level for name, level in planned.cells[key].items()), np.zeros(len(own))
+        )
+        return float(costs[shared == shared.max()].mean())
+
+    seconds = sum(reps * cost(key) for key, reps in planned.repeats.items())
+    return Projection(
+        planned.tasks, len(planned.cells), len(own.keys() & planned.cells), seconds, target_mcse
+    )
+
+
+def reps_needed(
+    findings: Sequence[JudgedFinding], groups: Groups, summaries: dict[str, Summary], target: float
+) -> Table | None:
+    """A row for each check, and for each summary in the group that needs most."""
+    rows: list[tuple[str, str | None, float, float]] = [
+        (f"{finding.id}: {check.id}", None, check.mcse, check.n_registered / check.n_cells)
+        for finding in findings
+        for check in finding.checks
+        if check.n_cells and check.sufficient and 0 < check.mcse < math.inf
+    ]
+    rows += _noisiest(groups, summaries)
+    if not rows:
+        return None
+    frame = pd.DataFrame(rows, columns=["quantity", "noisiest_in", "pilot_mcse", "pilot_reps"])
+    needed = (frame["pilot_reps"] * (frame["pilot_mcse"] / target) ** 2).round(6)
+    frame["reps_needed"] = np.ceil(needed).clip(lower=2)
+    caption = (
+        f"Reps a cell for an MCSE of {target:g} (`report --target-mcse`) on each quantity's own scale, "
+        "allowing for failures at the pilot's rate. A pilot's MCSEs are rough, and so are these."
+    )
+    return Table("reps_needed", frame, caption)
+
+
+def planning_summaries(performance: Performance) -> dict[str, Summary]:
+    """Bias and coverage. A few reps often all cover, so coverage is taken to be no better than nominal."""
+    coverage, _, n = performance.measures["coverage"]
+    with np.errstate(all="ignore"):
+        share = np.maximum(coverage * (1 - coverage), NOMINAL * (1 - NOMINAL))
+        return {"bias": performance.measures["bias"], "coverage": (coverage, np.sqrt(share / n), n)}
+
+
+def _noisiest(
+    groups: Groups, summaries: dict[str, Summary]
+) -> Iterator[tuple[str, str | None, float, float]]:
+    for name, (_, mcse, _) in summaries.items():
+        noise = np.where(np.isfinite(mcse), mcse * np.sqrt(groups.size), 0)
+        if noise.any():
+            group = noise.argmax()
+            yield name, groups.describe(int(group)) or None, mcse[group], groups.size[group]

@@ -1,0 +1,1 @@
+"""Loading and running a study that is written in Python."""

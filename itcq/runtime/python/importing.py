@@ -1,0 +1,90 @@
+"""A study's own modules, as opposed to installed libraries: importing them afresh, and forgetting them."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+
+_LIBRARIES = (Path(__file__).parents[2], Path(os.__file__).parent)
+
+
+class _FromSource(SourceFileLoader):
+    """Ignores .pyc files, which miss an edit of the same size made within the same second."""
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+
+
+class _OwnFinder(FileFinder):
+    pass
+
+
+class OwnFolders:
+    """A study's folder, and any that its code has put on `sys.path`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._before = folder, sys.path.copy()
+
+    def __iter__(self) -> Iterator[Path]:
+        added = (absolute(entry) for entry in sys.path if entry not in self._before)
+        return iter(dict.fromkeys([self._folder, *filter(_is_no_library, added)]))
+
+    def __contains__(self, name: str) -> bool:
+        path = absolute(name)
+        return not name.startswith("<") and any(map(path.is_relative_to, self)) and _is_no_library(path)
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """Afterwards the modules are forgotten, since another study may have some of the same names."""
+
+        def finder(entry: str) -> FileFinder:
+            if not (entry in self and Path(entry).is_dir()):
+                raise ImportError
+            return _OwnFinder(entry, (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FromSource, [".py"]))
+
+        sys.path.insert(0, str(self._folder))
+        sys.path_hooks.insert(0, finder)
+        sys.path_importer_cache.pop(str(self._folder), None)
+        try:
+            yield
+        finally:
+            sys.path[:] = self._before
+            sys.path_hooks.remove(finder)
+            for name in own_modules():
+                del sys.modules[name]
+            for entry, cached in sys.path_importer_cache.copy().items():
+                if isinstance(cached, _OwnFinder):
+                    del sys.path_importer_cache[entry]
+
+
+def import_file(path: Path) -> ModuleType:
+    # Under its own name where that is free, so that the processes of a pool can import it too.
+    taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names or "." in path.stem
+    name = "itcq_study" if taken else path.stem
+    spec = importlib.util.spec_from_file_location(name, path, loader=_FromSource(name, str(path)))
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def own_modules() -> dict[str, ModuleType]:
+    """Those of the study that is loaded now."""
+    return {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if isinstance(getattr(module, "__dict__", {}).get("__loader__"), _FromSource)
+    }
+
+
+def absolute(name: str) -> Path:
+    return Path(os.path.abspath(name))  # noqa: PTH100 (a link keeps its own name)
+
+
+def _is_no_library(path: Path) -> bool:
+    installed = {"site-packages", "dist-packages"} & set(path.parts)
+    return not installed and not any(map(path.is_relative_to, _LIBRARIES))

@@ -1,0 +1,112 @@
+"""The `Runtime` of a study that is written in Python."""
+
+from __future__ import annotations
+
+import platform
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from itcq.errors import StudyError
+from itcq.runtime.protocol import Debug
+from itcq.runtime.python.execution import Execution
+from itcq.runtime.python.generators import generators_in
+from itcq.runtime.python.importing import own_modules
+from itcq.runtime.python.loading import imported
+from itcq.study.code import Code
+from itcq.study.description import Fingerprints
+from itcq.study.findings import Figure, Finding, Table
+from itcq.study.parts import Part, Task
+from itcq.study.seeds import adopt, seed_loading
+from itcq.study.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+T = TypeVar("T")
+
+
+@contextmanager
+def load_python(path: Path, built_in: str | None, *, pilot: bool, debug: Debug) -> Iterator[PythonRuntime]:
+    with imported(path, built_in) as (study, code):
+        yield PythonRuntime(study, code, path, pilot=pilot, debug=debug)
+
+
+class PythonRuntime:
+    _execution: Execution  # It is made by `prepare`.
+
+    def __init__(self, study: Study, code: Code, path: Path, *, pilot: bool, debug: Debug) -> None:
+        self.study, self.code = study, code
+        self._path, self._pilot, self._debug = path, pilot, debug
+        self._tools: dict[str, str] = {}
+        self._libraries: dict[str, str] = {}
+        self._modules_seen = 0
+
+    def fingerprints(self) -> Fingerprints:
+        from itcq.runtime.python.fingerprints import fingerprints
+
+        return fingerprints(self.study, self.code, self._path, pilot=self._pilot)
+
+    def unchanged_since(self, old: Code) -> Fingerprints:
+        from itcq.runtime.python.fingerprints import unchanged_since
+
+        return unchanged_since(old, self.study, self.code, self._path, pilot=self._pilot)
+
+    def prepare(self) -> None:
+        seed_loading()
+        for prepare in (self.study.prepare, getattr(self.study.run, "prepare", None)):
+            if prepare and isinstance(named := prepare(), Mapping):
+                self._tools |= {str(name): str(version) for name, version in named.items()}
+        adopt(generators_in(own_modules()))
+        self._execution = Execution(self.study, pilot=self._pilot, debug=self._debug)
+
+    def versions(self) -> dict[str, str]:
+        if len(sys.modules) != self._modules_seen:
+            self._modules_seen = len(sys.modules)
+            self._libraries = {
+                name: version
+                for name, module in sys.modules.copy().items()
+                if name.isidentifier() and name[0] != "_" and name not in sys.stdlib_module_names
+                if isinstance(version := getattr(module, "__dict__", {}).get("__version__"), str)
+            }
+        return self._libraries | {"python": platform.python_version()} | self._tools
+
+    def run_cell(self, key: str) -> Part:
+        return self._execution.run_cell(key)
+
+    def run_batch(
+        self, tasks: Sequence[Task], cell_data: Mapping[str, str], deadline: float
+    ) -> Iterator[Part]:
+        self._execution.start_batch(cell_data)
+        for task in tasks:
+            yield from self._execution.run_task(task)
+            if time.monotonic() > deadline:
+                return
+
+    def decide(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Finding]:
+        return _ask(self.study.decide, "decide", Finding, results)
+
+    def tables(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Table]:
+        return _ask(self.study.tables, "tables", Table, results)
+
+    def figures(self, results: pd.DataFrame) -> list[Figure]:
+        return _ask(self.study.figures, "figures", Figure, results)
+
+
+def _ask(
+    function: Callable[[pd.DataFrame], Any] | None, name: str, kind: type[T], results: pd.DataFrame
+) -> list[T]:
+    """What one of the study's functions makes of its own copy of the results."""
+    if function is None:
+        return []
+    answer = function(results.copy())
+    items = list(answer) if isinstance(answer, list | tuple | Iterator) else [answer]
+    for item in items:
+        if not isinstance(item, kind):
+            raise StudyError(
+                f"`{name}` must return a list of {kind.__name__}s, but gave {type(item).__name__}."
+            )
+    return items

@@ -1,0 +1,1 @@
+"""Loading and running the R code of a study."""

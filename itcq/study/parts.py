@@ -1,0 +1,46 @@
+"""The unit of work that a runtime is given, and the unit in which it answers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from itcq.study.rows import Result
+
+PER_CELL_REP = 0  # A cell's `per_cell` step is queued as this rep of it.
+UNHASHABLE = -1  # The hash of data that cannot be compared. It matches nothing, not even itself.
+
+
+class Task(NamedTuple):
+    """One rep of one cell, by the cell's key.
+
+    A declared method that has `succeeded` or `failed` in an earlier attempt is not run again, with one
+    exception. If the data now differ from those of that attempt, whose hash is `data_hash`, the methods
+    that succeeded run again, so that all have seen the same data. Where itcq 0.1.0 made that attempt,
+    there is no hash, and the data are generated twice and compared with each other.
+    """
+
+    cell: str
+    rep: int
+    succeeded: Sequence[str] = ()
+    failed: Sequence[str] = ()
+    data_hash: int | None = None
+
+    def methods_to_run(self, declared: Sequence[str], *, same_data: bool = True) -> list[str]:
+        finished = [*self.failed, *self.succeeded] if same_data else self.failed
+        return [name for name in declared if name not in finished]
+
+
+class Part(NamedTuple):
+    """What became of one call of the study's code: `per_cell`, `generate`, a method or a plain `run`.
+
+    An error is among the `results`. A `generate` that succeeds has none, but has a `data_hash`, and a
+    `per_cell` that succeeds has `cell_data`.
+    """
+
+    results: Sequence[Result] = ()
+    remaining: Sequence[str] = ()  # The methods that run next, in order. With none, the task has ended.
+    wall_seconds: float = 0.0
+    cpu_seconds: float | None = None  # Unknown if its process died.
+    warnings: Sequence[str] = ()
+    reseeded: bool = False  # Whether it set a seed that another task had used.
+    data_hash: int | None = None
+    cell_data: str | None = None
