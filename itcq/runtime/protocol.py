@@ -27,6 +27,7 @@ class Runtime(Protocol):
 
     study: Study  # Only its declarations may be read. Its functions are called through the methods below.
     code: Code
+    locale: dict[str, str]  # The settings under which its R code runs, or nothing if it has none.
 
     def fingerprints(self) -> Fingerprints:
         """Trace what each part can reach. This is asked before any part has run."""

@@ -59,6 +59,7 @@ class About:
     timings: list[str] = field(default_factory=list)
     timeout: float | None = None
     memory_limit: int | None = None
+    locale: dict[str, str] = field(default_factory=dict)  # How R sorts and parses, in every worker.
     fingerprints: Fingerprints | None = None
 
     @classmethod
