@@ -1,37 +1,220 @@
-"""Findings as data."""
+"""Findings as data: declaring claims, refusing misspelt ones, and describing them without their code."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
+from itcq.errors import StudyError
 from itcq.study.findings import Check
+from itcq.study.rule import Rule
+from itcq.study.selection import Selector, alternatives, as_level, levels_in
+from itcq.study.spelling import is_misspelling, suggestion
 
 if TYPE_CHECKING:
     from itcq.study.study import Study
 
+Described = dict[str, Any]
+
+MEASURES = (
+    *("bias", "empirical_se", "mse", "model_se", "relative_error"),
+    *("coverage", "bias_eliminated_coverage", "power", "relative_precision"),
+)
+COUNTS = ("n_reps", "n_failed", "n_missing")
+COLUMNS = (*MEASURES, *COUNTS, *(name + suffix for name in MEASURES for suffix in ("_mcse", "_n")))
+
 
 @dataclass(frozen=True)
 class Claim:
+    """A sentence that `holds` if all its checks pass, and otherwise `fails`.
+
+    For a `control`, the outcomes are `passed` and `failed`. A study's first claim is its verdict.
+    """
+
     id: str
     text: str
     checks: Sequence[Check]
     control: bool = False
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.id, str) and self.id.strip() and isinstance(self.text, str)):
+            raise StudyError(f"Claim {self.id!r} needs an id and a sentence, both as text, then its checks.")
+        checks = _listed(self.checks, Check, f"The checks of claim {self.id!r}")
+        if not checks:
+            raise StudyError(f"Claim {self.id!r} needs at least one check.")
+        for check in checks:
+            if not check.is_computed:
+                raise StudyError(
+                    f"Check {check.id!r} of claim {self.id!r} has an Estimate, but a claim is made before "
+                    "there are results. Give it the name of a measure or a metric, or a function of the rows."
+                )
+        object.__setattr__(self, "checks", checks)
 
-def validate_claims(study: "Study") -> None:
-    """Refuse a claim that the study's declarations show to be misspelt."""
+
+def _listed(given: Any, kind: type, what: str) -> list[Any]:
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    for item in items:
+        if not isinstance(item, kind):
+            raise StudyError(f"{what} must be a list of {kind.__name__}s, not of {type(item).__name__}.")
+    return items
 
 
-def describe_claims(claims: Sequence[Claim]) -> list[dict[str, Any]]:
+def validate_claims(study: Study) -> None:
+    """Make `study.claims` a list, and refuse a claim that the study's declarations show to be misspelt."""
+    study.claims = [] if study.claims is None else _listed(study.claims, Claim, "`claims`")
+    if not study.claims:
+        return
+    selector, seen = Selector(study.design().cells.values()), set()
+    for claim in study.claims:
+        if claim.id in seen:
+            raise StudyError(f"Two claims have the id {claim.id!r}.")
+        seen.add(claim.id)
+        for check in claim.checks:
+            for mistake in selector.mistakes(check.where):
+                raise StudyError(f"Check {check.id!r} of claim {claim.id!r} {mistake}")
+            for mistake in method_mistakes(check, study.methods) if study.methods else ():
+                raise StudyError(f"Check {check.id!r} of claim {claim.id!r} {mistake}")
+
+
+def named(check: Check, key: str) -> list[Any]:
+    """The methods, or the estimands, that a check's `where` names."""
+    return [name for each in alternatives(check.where) if key in each for name in levels_in(each[key])]
+
+
+def method_mistakes(check: Check, methods: Sequence[str]) -> Iterator[str]:
+    """What is wrong with the methods that a check names, as phrases to follow its name."""
+    selected = named(check, "method")
+    for name in selected if check.versus is None else [*selected, check.versus]:
+        if name not in methods:
+            yield f"names the method {name!r}, which the study does not have. {suggestion(name, methods)}"
+    if check.versus is not None and set(selected or methods) == {check.versus}:
+        yield f"selects no method but {check.versus!r}, so `versus` has nothing to compare with it."
+
+
+def validate_measures(claims: Sequence[Claim], source: str) -> None:
+    """Refuse a name that is nearly a measure's, unless the study's `source` may make a metric of that name.
+
+    Metrics are not declared, so any other name is looked up once there are results.
+    """
+    for claim in claims:
+        for check in claim.checks:
+            name = check.value
+            if not isinstance(name, str) or name in COLUMNS:
+                continue
+            meant = [column for column in COLUMNS if is_misspelling(name, column)]
+            if meant and not _may_be_metric(name, claims, source):
+                raise StudyError(
+                    f"Check {check.id!r} of claim {claim.id!r} asks for {name!r}, which is not a performance "
+                    f"measure, nor a metric that the study's code names. {suggestion(name, meant)}"
+                )
+
+
+def _may_be_metric(name: str, claims: Sequence[Claim], source: str) -> bool:
+    """Whether the source assigns to the name or has it as a key, or quotes it more often than claims do."""
+    word = re.escape(name)
+    if re.search(rf"""(?<![\w.]){word}["'`]?\]* *(=(?!=)|<-)|["']{word}["'] *:""", source):
+        return True
+    texts = [claim.id for claim in claims]
+    in_checks = [text for claim in claims for c in claim.checks for text in (c.id, c.value, c.label)]
+    return len(re.findall(rf"""["']{word}["']""", source)) > [*texts, *in_checks].count(name)
+
+
+def describe_claims(claims: Sequence[Claim]) -> list[Described]:
     """The claims as plain data, which is what the database keeps."""
-    return []
+    return [
+        {"id": c.id, "text": c.text, "control": bool(c.control), "checks": list(map(_describe, c.checks))}
+        for c in claims
+    ]
 
 
-def claim_changes(old: list[dict[str, Any]], new: list[dict[str, Any]]) -> Iterator[str]:
+def _describe(check: Check) -> Described:
+    described: Described = {"id": str(check.id)}
+    if isinstance(check.value, str):
+        described["measure"] = check.value
+    else:
+        described["function"] = getattr(check.value, "__name__", type(check.value).__name__)
+    for option in fields(Rule):
+        if (number := getattr(check, option.name)) is not None:
+            described[option.name] = float(number)
+    described["where"] = [
+        {name: _as_lists(as_level(given)) for name, given in each.items()}
+        for each in alternatives(check.where)
+    ]
+    return described | {name: getattr(check, name) for name in ("label", "cells", "given", "versus")}
+
+
+def _as_lists(level: Any) -> Any:
+    """The level as it comes back from JSON, so that a stored description equals a new one."""
+    return list(map(_as_lists, level)) if isinstance(level, tuple) else level
+
+
+def holds_function(described: Described) -> bool:
+    """Whether judging this claim needs the study's code."""
+    return any("function" in check for check in described["checks"])
+
+
+def restore_claim(described: Described) -> Claim:
+    """The claim that was described. In place of a function, a check has words that name it."""
+    checks = []
+    for stored in described["checks"]:
+        options = dict(stored)
+        value = options.pop("measure") if "measure" in options else f"{options.pop('function')}(rows)"
+        checks.append(Check(value=value, **options))
+    return Claim(described["id"], described["text"], checks, described["control"])
+
+
+def check_in_words(check: Check) -> str:
+    """Such as 'coverage >= 0.93 in every cell where n = 400, method = maic'."""
+    words = [str(check.value)]
+    if check.versus is not None:
+        words.append(f"less that of {check.versus}")
+    if check.given is not None:
+        words.append(f"given {check.given}")
+    words.append(f"is {check.rule}")
+    if check.target is not None and check.within_mcse is None:
+        words.append(f"(target {check.target:.12g})")
+    scopes = {"every": "in every cell", "any": "in at least one cell", "pooled": "on average over the cells"}
+    words.append(scopes[check.cells])
+    if all(selections := alternatives(check.where)):
+        words.append("where " + "; or ".join(map(_selection_in_words, selections)))
+    return " ".join(words)
+
+
+def _selection_in_words(selection: Mapping[str, Any]) -> str:
+    def text(level: Any) -> str:
+        if isinstance(level, tuple):
+            return f"[{', '.join(map(text, level))}]"
+        return f"{level:.12g}" if isinstance(level, float) else str(level)
+
+    return ", ".join(f"{name} = {text(as_level(given))}" for name, given in selection.items())
+
+
+def claim_changes(old: list[Described], new: list[Described]) -> Iterator[str]:
     """Lines that show each changed claim, before and after."""
-    yield from ()
+    before, after = ({claim["id"]: claim for claim in claims} for claims in (old, new))
+    for id in before | after:
+        if id not in after:
+            yield f"claim removed: {id}"
+        elif id not in before:
+            yield f"claim added: {id}"
+        elif before[id] != after[id]:
+            yield f"claim changed: {id}"
+        else:
+            continue
+        for heading, version in (("before", before), ("after", after)):
+            if id in version:
+                claim = restore_claim(version[id])
+                yield f"  {heading}: {'(a control) ' if claim.control else ''}{claim.text}"
+                for check in claim.checks:
+                    label = f" ({check.label})" if check.label else ""
+                    yield f"    {check.id}{label}: {check_in_words(check)}"
+    if [id for id in before if id in after] != [id for id in after if id in before]:
+        yield f"order of claims, of which the first is the verdict: {', '.join(before)} -> {', '.join(after)}"
 
 
-def claimed_metrics(described: list[dict[str, Any]]) -> set[str]:
-    """The metrics that these claims name."""
-    return set()
+def claimed_metrics(described: list[Described]) -> set[str]:
+    """The metrics that these claims name. A measure's name is among them, since a metric may have it too."""
+    checks = [check for claim in described for check in claim["checks"]]
+    return {name for check in checks for name in (check.get("measure"), check["given"]) if name is not None}

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from itcq.errors import StudyError
+from itcq.study.rule import Rule
+from itcq.study.selection import Selector, Where, alternatives
+from itcq.study.spelling import suggestion
 
 if TYPE_CHECKING:
     import matplotlib.figure
@@ -16,129 +19,160 @@ if TYPE_CHECKING:
 
     from itcq.stats import Estimate
 
-NEAR = 2  # MCSEs from a threshold
+_CELLS = ("every", "any", "pooled")
+_MULTIPLES = ("beyond_mcse", "within_mcse", "clear_by_mcse")
+
+
+class Reading(NamedTuple):
+    """What `decide` can read from a check."""
+
+    value: Estimate
+    passed: bool
+    near: bool
+
+
+# While a report is made, this computes a check from the study's results.
+reader: ContextVar[Callable[[Check], Reading]] = ContextVar("reader")
 
 
 @dataclass(frozen=True)
-class Check:
-    """An estimate held against a registered threshold or band.
+class Check(Rule):
+    """An estimate held against a registered threshold or band. docs/claims.md has the details.
 
-    `at_least` and `at_most` include the threshold; `above` and `below` do not. With `beyond_mcse=k`
-    the estimate must also lie more than k MCSE above zero (below zero, if it has only an upper limit).
+    `value` says what to compute: a column of the performance table, the name of a metric (its mean), or
+    a function from rows to an `Estimate`. `where` selects the rows, as a mapping from factors, `method`
+    and `estimand` to a level or a list of levels, or as a list of such mappings. The rule must hold in
+    "every" one of the selected `cells`, in "any", or for their "pooled" average. `given` keeps the reps
+    in which that metric is true, and `versus` takes the paired difference from that method.
 
-    `where` names the cells that the estimate draws on, as a mapping from factors to a level or a
-    list of levels, or as a list of such mappings. The default is every cell and `[]` is none. The
-    report compares the estimate's `n` with the reps registered for those cells.
+    In `decide`, `value` may also be an `Estimate`. Then `where` names the cells that it draws on, and
+    `[]` is none.
+
+    `at_least` and `at_most` include the threshold; `above` and `below` do not. With `clear_by_mcse=k`
+    the estimate must clear it by k MCSE. With `beyond_mcse=k` it must also lie more than k MCSE above
+    zero (below zero, if it has only an upper limit). With `within_mcse=k` it must lie within k MCSE of
+    `target`, which is 0 by default.
     """
 
     id: str
-    value: Estimate
+    value: Any  # An Estimate, a name or a function.
     _: KW_ONLY
-    at_least: float | None = None
-    at_most: float | None = None
-    above: float | None = None
-    below: float | None = None
-    beyond_mcse: float | None = None
-    where: Mapping[str, Any] | Sequence[Mapping[str, Any]] = field(default_factory=dict)
+    where: Where = field(default_factory=dict)
     label: str = ""
+    cells: str = "every"
+    given: str | None = None
+    versus: str | None = None
 
     def __post_init__(self) -> None:
-        if not hasattr(self.value, "mcse"):
-            raise StudyError(f"Check {self.id!r} needs an Estimate, such as itcq.stats.mean(values).")
-        if not self._limits:
-            raise StudyError(f"Check {self.id!r} needs a threshold: at_least, at_most, above or below.")
-        floors, ceilings = ([limit for sign, limit in self._limits if side in sign] for side in "><")
-        if floors and ceilings and max(floors) > min(ceilings):
-            raise StudyError(f"Check {self.id!r} can never pass: its lower limit is above its upper one.")
+        if not self.is_computed and not hasattr(self.value, "mcse"):
+            self._refuse(
+                "needs an Estimate, such as itcq.stats.mean(values), or what to compute: the name of a "
+                "measure or a metric, or a function of the rows."
+            )
+        self._validate_rule()
+        self._validate_selection()
+
+    def _refuse(self, reason: str) -> NoReturn:
+        raise StudyError(f"Check {self.id!r} {reason}")
+
+    def _validate_rule(self) -> None:
+        for name in ("at_least", "at_most", "above", "below", "target", *_MULTIPLES):
+            number = getattr(self, name)
+            if number is None:
+                continue
+            # Beside an Estimate, a threshold may come from the results too, and be missing while they are.
+            if not hasattr(number, "__float__") or (self.is_computed and math.isnan(number)):
+                self._refuse(f"needs a number for `{name}`, not {number!r}.")
+            if name in _MULTIPLES and (isinstance(number, bool) or not 0 <= number < math.inf):
+                self._refuse(f"needs a number of MCSEs for `{name}`, such as 2, not {number!r}.")
+        if not self.fixed_limits:
+            if self.within_mcse is None:
+                self._refuse("needs a threshold: at_least, at_most, above, below or within_mcse.")
+            if self.beyond_mcse is not None or self.clear_by_mcse is not None:
+                self._refuse("needs a threshold to clear: at_least, at_most, above or below.")
+        low, high = self.allowed
+        if low > high:
+            self._refuse("can never pass: its lower limit is above its upper one.")
+
+    def _validate_selection(self) -> None:
+        if not isinstance(self.cells, str) or self.cells not in _CELLS:
+            hint = suggestion(self.cells, _CELLS) if isinstance(self.cells, str) else "`where` selects cells."
+            self._refuse(f"has cells={self.cells!r}, which is not 'every', 'any' or 'pooled'. {hint}")
+        for name, kind in (("given", "metric"), ("versus", "method")):
+            if not isinstance(getattr(self, name), str | None):
+                self._refuse(f"needs the name of a {kind} for `{name}`.")
+        is_list = isinstance(self.where, Iterable) and not isinstance(self.where, Mapping | str)
+        if is_list:
+            object.__setattr__(self, "where", list(self.where))
+        if not all(isinstance(each, Mapping) for each in (self.where if is_list else [self.where])):
+            self._refuse(f"needs factors and their levels for `where`, such as {{'n': 50}}: {self.where!r}.")
+        if self.is_computed and not alternatives(self.where):
+            self._refuse("has an empty list for `where`, which selects nothing to compute from.")
+        if not self.is_computed and (self.cells != "every" or self.given or self.versus):
+            self._refuse(
+                "has an Estimate, to which `cells`, `given` and `versus` cannot apply. Give it the name of "
+                "a measure or a metric, or a function of the rows."
+            )
 
     @property
-    def _limits(self) -> list[tuple[str, float]]:
-        given = {">=": self.at_least, ">": self.above, "<=": self.at_most, "<": self.below}
-        return [(sign, limit) for sign, limit in given.items() if limit is not None]
+    def is_computed(self) -> bool:
+        """Whether it says what to compute, rather than holding an `Estimate`."""
+        return isinstance(self.value, str) or callable(self.value)
+
+    def _read(self) -> Reading:
+        if not self.is_computed:
+            return Reading(self.value, self.admits(self.value), self.is_near(self.value))
+        if (read := reader.get(None)) is None:
+            self._refuse("is computed from the results, so it can be read only while itcq makes a report.")
+        return read(self)
 
     @property
-    def _direction(self) -> str:
-        return ">" if self._limits[0][0].startswith(">") else "<"
-
-    @property
-    def _conditions(self) -> list[tuple[str, float]]:
-        """The limits, with the first replaced by the one in MCSEs if that is the stricter."""
-        first, *others = self._limits
-        if self.beyond_mcse is not None:
-            side = 1 if self._direction == ">" else -1
-            margin = self.beyond_mcse * self.value.mcse
-            if not margin < side * first[1]:  # An unknown MCSE cannot pass.
-                first = (self._direction, side * margin)
-        return [first, *others]
-
-    @property
-    def thresholds(self) -> list[float]:
-        """The fixed limits, lower first."""
-        return [limit for _, limit in self._limits]
-
-    @property
-    def rule(self) -> str:
-        """The rule in words, such as '>= 0.05' or '0.93 to 0.97'."""
-        if [sign for sign, _ in self._limits] == [">=", "<="]:
-            parts = [f"{self.at_least:.12g} to {self.at_most:.12g}"]
-        else:
-            parts = [f"{sign} {limit:.12g}" for sign, limit in self._limits]
-        if self.beyond_mcse is not None:
-            parts.append(f"{'> ' if self._direction == '>' else '< -'}{self.beyond_mcse:g} MCSE")
-        return " and ".join(parts)
+    def result(self) -> Estimate:
+        """The estimate. Over several cells it is the worst one's, or with cells="any" the best one's."""
+        return self._read().value
 
     @property
     def passed(self) -> bool:
         """Whether the rule holds. A missing estimate does not pass."""
-        return all(_holds(self.value.estimate, sign, limit) for sign, limit in self._conditions)
+        return self._read().passed
 
     @property
     def near(self) -> bool:
-        """Whether the estimate is within 2 MCSE of a threshold. It never changes an outcome."""
-        estimate, mcse, _ = self.value
-        return bool(mcse > 0) and any(abs(estimate - limit) <= NEAR * mcse for _, limit in self._conditions)
+        """Whether Monte Carlo error could have decided it. That never changes an outcome."""
+        return self._read().near
 
     def shown(self, places: int = 2, *also: float) -> str:
         """The estimate for a sentence, with more decimals if it would round to or across a threshold."""
-        estimate = float(self.value.estimate)
+        estimate = float(self.result.estimate)
         return f"{estimate:z.{places_apart(estimate, [*self.thresholds, *also], places)}f}".replace("-", "−")
 
     def covers(self, cell: Mapping[str, Any]) -> bool:
         """Whether `where` includes this cell."""
-        selections = [self.where] if isinstance(self.where, Mapping) else self.where
-        return any(
-            all(name in cell and _among(cell[name], levels) for name, levels in selection.items())
-            for selection in selections
-        )
+        return any(Selector([cell]).cells(each) for each in alternatives(self.where))
+
+
+def rounded(value: float, places: int) -> float:
+    """`round`, but a number so large that rounding could overflow is left as it is."""
+    return round(value, places) if abs(value) < 1e300 else value
 
 
 def places_apart(estimate: float, thresholds: Iterable[float], places: int) -> int:
     """The fewest decimals, from `places` up, that keep an estimate on its own side of every threshold."""
     apart = [limit for limit in thresholds if not math.isclose(estimate, limit, rel_tol=1e-12)]
-    while abs(estimate) < 1e300 and any(  # Rounding a larger number can overflow.
-        (round(estimate, places) - limit) * (estimate - limit) <= 0 for limit in apart
-    ):
+
+    def crosses(shown: float, limit: float) -> bool:
+        return shown <= limit < estimate or estimate < limit <= shown
+
+    while any(crosses(rounded(estimate, places), limit) for limit in apart):
         places += 1
     return places
-
-
-def _holds(estimate: float, sign: str, limit: float) -> bool:
-    # An estimate that is on the limit but for rounding, such as 1 - 0.07 against 0.93, is on it.
-    if math.isclose(estimate, limit, rel_tol=1e-12):
-        return sign.endswith("=")
-    return bool((operator.gt if sign.startswith(">") else operator.lt)(estimate, limit))
-
-
-def _among(value: object, levels: Any) -> bool:
-    many = hasattr(levels, "__iter__") and not isinstance(levels, str)
-    return bool(value in list(levels) if many else value == levels)
 
 
 @dataclass(frozen=True)
 class Finding:
     """The outcome of one registered rule, with the checks behind it. A study's first is its verdict.
 
-    `text` is one plain sentence. A `control` whose outcome is 'failed' is shown beside the verdict,
+    `text` is one plain sentence. A `control` whose outcome is not 'passed' is shown beside the verdict,
     and so are the `caveats` of every finding. `rests_on` has checks of other findings whose reps this
     one needs too.
     """
