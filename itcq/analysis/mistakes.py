@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 
 from itcq.analysis.groups import Groups
-from itcq.analysis.performance import INPUTS, Performance
+from itcq.analysis.performance import Performance
 from itcq.analysis.rows import Rows
 from itcq.rounding import count, listed
+from itcq.stats import names
 from itcq.stats.estimate import Estimate, Floats
 
 # R's c() adds a value's own name after a dot: a coefficient's, or confint()'s "2.5 %".
 _MEANT = re.compile(r"(estimate|truth|se)(?=\.|$)|(lower|upper)(?=\.\d|$)")
+INPUTS = ("estimate", "truth", "se", "lower", "upper")
 _ALIKE = 5  # reps that must agree before it is taken for more than chance
 
 
@@ -22,11 +24,7 @@ def mistakes(rows: Rows, groups: Groups | None, performance: Performance | None)
     found = (
         []
         if groups is None
-        else [
-            notice
-            for part in (_absences, _names, _values, _intervals, _repetition)
-            for notice in part(groups)
-        ]
+        else [notice for part in (_names, _values, _intervals, _repetition) for notice in part(groups)]
     )
     return [*found, *_failures(rows, performance)]
 
@@ -51,24 +49,12 @@ def _failures(rows: Rows, performance: Performance | None) -> Iterator[tuple[str
             yield ("Missing intervals", text)
 
 
-def _absences(groups: Groups) -> Iterator[tuple[str, str]]:
-    tasks = np.bincount(groups.method, groups.not_run()).astype(int)
-    each = [
-        f"{groups.rows.methods[m] or '(unnamed)'} in {count(tasks[m], 'task')}" for m in tasks.nonzero()[0]
-    ]
-    if each:
-        text = (
-            "An amendment added or removed the method there. With `--rerun`, every task would be run again."
-        )
-        yield "Methods not run", f"{listed(each)}. {text}"
-
-
 def _names(groups: Groups) -> Iterator[tuple[str, str]]:
     columns = groups.rows.frame.columns
     stems = {name: found[0] for name in columns if (found := _MEANT.match(name.lower()))}
     if {"estimate", "truth"} <= set(stems.values()):
         for name, stem in stems.items():
-            if stem not in columns and name not in groups.rows.factors:
+            if not set(names.INPUTS[stem]) & set(columns) and name not in groups.rows.factors:
                 yield "Name not recognised", f"“{name}” enters no performance measure unless named “{stem}”."
 
 

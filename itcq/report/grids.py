@@ -23,9 +23,15 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
     counted = {name for name in estimates if {f"{name}_n", "n_reps"} <= numeric}
     folded = {f"{name}_mcse" for name in estimates} | {f"{name}_n" for name in counted}
     empty = {name for name in counted if not table.frame[f"{name}_n"].any()}
-    empty |= {name for name in ("method", "noisiest_in") if name in names and table.frame[name].isna().all()}
+    empty |= {
+        name
+        for name in ("method", "estimand", "noisiest_in")
+        if name in names and table.frame[name].isna().all()
+    }
     shown = [name for name in names if name not in folded | empty]
     keys = [name for name in shown if name.removesuffix(" (factor)") in factors or name == "method"]
+    if "estimand" in shown and "estimand" not in {*keys, *numeric}:
+        keys.append("estimand")
     if shown and shown[0] not in {*keys, *estimates} and table.frame[shown[0]].dtype.kind != "f":
         keys.insert(0, shown[0])
     saved_rows = min(_ROWS, _VALUES // max(1, len(shown)))

@@ -24,14 +24,29 @@ from .estimate import (
 
 
 @np.errstate(all="ignore")
-def interval(estimate: ArrayLike, se: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
-    """The limits estimate -/+ z se, for `coverage(truth, *interval(estimate, se))` and the like."""
+def interval(
+    estimate: ArrayLike, se: ArrayLike, level: float = 0.95, df: ArrayLike = np.inf
+) -> tuple[Floats, Floats]:
+    """The limits estimate -/+ t se, for `coverage(truth, *interval(estimate, se))` and the like.
+
+    They are normal limits unless `df` is finite, and are missing where `df` is missing or not positive.
+    """
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, but is {level}")
-    centre, half = floats(estimate), NormalDist().inv_cdf((1 + level) / 2) * floats(se)
+    centre, half = floats(estimate), _t_quantile((1 + level) / 2, floats(df)) * floats(se)
     # An infinite se says nothing about the truth, even around an infinite estimate: it is not missing.
     centre = np.where(np.isinf(centre) & np.isinf(half), 0.0, centre)
     return centre - half, centre + half
+
+
+def _t_quantile(probability: float, df: Floats) -> Floats:
+    quantile = np.where(df == np.inf, NormalDist().inv_cdf(probability), np.nan)
+    if (finite := (df > 0) & (df < np.inf)).any():
+        from scipy.special import stdtrit  # SciPy is slow to import, and most studies never come here.
+
+        distinct, place = np.unique(df[finite], return_inverse=True)
+        quantile[finite] = stdtrit(distinct, probability)[place]
+    return quantile
 
 
 def _ordered(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:

@@ -55,33 +55,6 @@ def test_an_interval_that_runs_backwards_is_missing_and_not_a_miss(bench):
         assert 0 < cell["coverage_n"] < 20
 
 
-def test_a_method_added_by_an_amendment_has_not_failed_in_earlier_tasks(bench):
-    code = """
-        def generate(cell, rng):
-            assert rng.random() < 0.7
-
-        fit = lambda data, cell, rng: {{"estimate": rng.normal(), "truth": 0}}
-        study = Study("s", [{{}}], {reps}, 1, compare(generate, dict.fromkeys({methods!r}, fit)))
-    """
-    [before] = bench.init(code.format(reps=20, methods="a")).work().json()["tables"]["performance"]
-    study = bench.amend(code.format(reps=50, methods="ab"), "A new method").work().json()
-    old, new = study["tables"]["performance"]
-    assert before["n_failed"] > 0
-    assert new["n_failed"] == old["n_failed"] - before["n_failed"] == 30 - new["n_reps"] > 0
-    assert new["n_missing"] == 0
-    assert "b in 20 tasks" in notices(study)["Methods not run"]
-
-
-def test_a_method_whose_row_is_often_left_out_is_missing_whatever_the_amendments(bench):
-    code = STUDY.format(row="[{'method': m, 'estimate': b, 'truth': 0} for m in 'ab'[: 1 + (b > 0.5)]]")
-    bench.init(code)
-    for number in range(4):
-        bench.work(1).amend(f"{code}# {number}", "A comment")
-    study = bench.work().json()
-    assert {row["n_reps"] + row["n_failed"] for row in study["tables"]["performance"]} == {20}
-    assert "Methods not run" not in notices(study)
-
-
 def test_a_blank_row_is_missing_for_every_method_and_is_no_method_itself(bench):
     row = "{'a': None} if b > 0 else [{'method': m, 'estimate': b, 'truth': 0} for m in 'ab']"
     rows = bench.init(STUDY.format(row=row)).work().json()["tables"]["performance"]

@@ -30,8 +30,9 @@ study = Study("s", grid(n=[0, 40, 60]), lambda cell: cell["n"] or 3, 1, run, ref
 def test_measures_and_counts_are_right_when_tasks_methods_estimates_and_intervals_go_missing(bench):
     tables = bench.init(RAGGED).work().json()["tables"]
     results = read_study(bench.db, "s").results
-    lost, *rows = tables["performance"]
-    assert lost.items() >= {"n": 0, "method": None, "n_reps": 0, "n_failed": 3, "bias": None}.items()
+    lost, rows = tables["performance"][:2], tables["performance"][2:]
+    for row, method in zip(lost, ("boot", "wald"), strict=True):
+        assert row.items() >= {"n": 0, "method": method, "n_reps": 0, "n_failed": 3, "bias": None}.items()
     assert [(row["n"], row["method"]) for row in rows] == [(n, m) for n in (40, 60) for m in ("boot", "wald")]
     for row in rows:
         cell = results[results.n == row["n"]].assign(miss=lambda r: r.estimate - r.truth)
@@ -62,8 +63,8 @@ def test_measures_and_counts_are_right_when_tasks_methods_estimates_and_interval
     assert "Missing estimates." in bench.words()
 
     boot = results[(results.n == 40) & (results.method == "boot")]
-    assert tables["metrics"][1]["fast"] == pytest.approx(boot.fast.mean())
-    assert "note" not in tables["metrics"][1]
+    assert tables["metrics"][2]["fast"] == pytest.approx(boot.fast.mean())
+    assert "note" not in tables["metrics"][2]
     failures = {(row["n"], row["method"]): row for row in tables["failures"]}
     assert failures[40, "boot"]["n_failed"] == boot.error.notna().sum()
     assert failures[40, "boot"]["commonest_error"] == "RuntimeError: diverged"

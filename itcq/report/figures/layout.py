@@ -21,11 +21,15 @@ _CHARACTER = 0.058  # inches, at the labels' size
 
 
 class Layout:
-    """The cells that have results, with the first factor changing slowest. Constant factors are left out."""
+    """The cells that have results for one estimand, with the first factor changing slowest.
 
-    def __init__(self, groups: Groups) -> None:
+    Constant factors are left out.
+    """
+
+    def __init__(self, groups: Groups, estimand: int) -> None:
         self.groups = groups
-        cells = np.unique(groups.cell)
+        self._drawn = groups.estimand == estimand
+        cells = np.unique(groups.cell[self._drawn])
         self.levels: dict[str, list[str]] = {}
         codes = []
         for factor in groups.rows.factors:
@@ -54,7 +58,7 @@ class Layout:
         row[self.cells] = np.arange(len(self))
         matrix = np.full((len(self), len(methods)), np.nan)
         for column, method in enumerate(methods):
-            own = self.groups.method == method
+            own = self._drawn & (self.groups.method == method)
             matrix[row[self.groups.cell[own]], column] = per_group[own]
         return matrix
 
@@ -74,7 +78,7 @@ class Layout:
 
     def _label_columns(self, rows: Indices) -> dict[str, list[str]]:
         """Each factor's entries; or the cells' numbers, where the factors would crowd out the plot."""
-        room = max(_LABELS, plots.WIDTH - _PANEL * max(2, len(set(self.groups.method))))
+        room = max(_LABELS, plots.WIDTH - _PANEL * max(2, len(set(self.groups.method[self._drawn]))))
         for length in (40, 24, 16):
             columns = {
                 factor: [

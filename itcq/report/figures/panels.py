@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from itcq.analysis.performance import NOMINAL
 from itcq.analysis.rows import Indices
 from itcq.report.formats.text import wrap
 from itcq.rounding import elide
@@ -17,21 +16,16 @@ from itcq.stats.estimate import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-TARGETS = {"bias": 0.0, "coverage": NOMINAL}
-
 
 @dataclass(frozen=True)
 class Measure:
     """One measure, with a row for each cell of the layout and a column for each of `methods`."""
 
     name: str
+    target: float
     methods: Indices
     values: Floats
     mcses: Floats
-
-    @property
-    def target(self) -> float:
-        return TARGETS[self.name]
 
     @property
     def distance(self) -> Floats:

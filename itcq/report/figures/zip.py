@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from itcq import plots
-from itcq.analysis.performance import NOMINAL, Performance
+from itcq.analysis.performance import Performance
 from itcq.report.figures.layout import Layout
 from itcq.report.figures.panels import Measure, method_title, sparse_ticks
 from itcq.rounding import elide
@@ -26,8 +26,9 @@ def zip_plots(layout: Layout, measure: Measure, performance: Performance) -> lis
     rows = np.flatnonzero(measure.distance >= 0)
     caption = (
         "Zip plot. Each line is one rep's interval less its truth, ranked by how nearly it misses; dark "
-        f"lines miss. At nominal coverage they begin at the dashed line, {NOMINAL:.0%}; the number is the "
-        f"coverage. At most {_ZIP_LINES} evenly spaced ranks are drawn, and the widest run off the scale."
+        f"lines miss. At nominal coverage they begin at the dashed line, {100 * measure.target:g}%; the "
+        f"number is the coverage. At most {_ZIP_LINES} evenly spaced ranks are drawn, and the widest run "
+        "off the scale."
     )
     if len(rows) > _ZIP_CELLS:
         caption += f" {_ZIP_CELLS} of {len(rows):,} cells, from the farthest from nominal to the nearest."
@@ -46,8 +47,9 @@ def zip_plots(layout: Layout, measure: Measure, performance: Performance) -> lis
             reach = 1.15 * np.quantile(ends, 0.99) if len(ends) else 1.0
             for ax, part, coverage in zip(axes, teeth, measure.values[row], strict=True):
                 _zip(ax, part, reach, coverage)
+                plots.threshold(ax, 100 * measure.target)
                 sparse_ticks(ax, width)
-                ax.set_yticks([0, 50, 95] if ax is axes[0] else [])
+                ax.set_yticks([0, 50, 100 * measure.target] if ax is axes[0] else [])
             # A blank title keeps a line free for the cell, which is wider than one panel.
             axes[0].set_title(" ", loc="left", fontsize=7, pad=5)
             cell = elide(layout.describe(row), 120)
@@ -65,7 +67,8 @@ def _teeth(performance: Performance, group: float) -> Floats:
     """A group's intervals less the truth, and their centiles, thinned: rows of lower, upper, centile."""
     if np.isnan(group):
         return np.empty((3, 0))
-    slots: Sequence[Floats] = (performance.truth, performance.lower, performance.upper)
+    inputs = performance.inputs
+    slots: Sequence[Floats] = (inputs.truth, inputs.lower, inputs.upper)
     truth, low, high = (performance.groups.of(each, int(group)) for each in slots)
     limits = np.array([low - truth, high - truth])
     low, high = limits = limits[:, ~np.isnan(limits).any(axis=0)]
@@ -83,7 +86,6 @@ def _zip(ax: Axes, teeth: Floats, reach: float, coverage: float) -> None:
         x = np.clip([low, high, gap], -2 * reach, 2 * reach).T.ravel()
         ax.plot(x, np.repeat(centile, 3), color=colour, linewidth=0.7, solid_capstyle="butt")
     ax.axvline(0, color="black", linewidth=0.5)
-    plots.threshold(ax, 100 * NOMINAL)
     ax.set(xlim=(-reach, reach), ylim=(0, 101))
     if not np.isnan(coverage):
         box = {"facecolor": "white", "linewidth": 0, "pad": 0.6, "alpha": 0.8}
