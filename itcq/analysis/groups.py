@@ -27,9 +27,9 @@ class Groups:
     Since the groups of a cell have the same slots, methods are paired by task. `cell`, `method` and
     `estimand` have an entry for each group, and `series` is equal for groups that differ only in their cell.
 
-    `task_id` and three masks have an entry for each slot. A slot is `filled` if it has a row that did not
-    fail. Otherwise it has `failed`, with its row, its method or its task; or its method has `not_run` yet;
-    or the task just left the row out.
+    `task_id`, `row_of_slot` (-1 for none) and three masks have an entry for each slot. A slot is `filled` if
+    it has a row that did not fail. Otherwise it has `failed`, with its row, its method or its task; or its
+    method has `not_run` yet; or the task just left the row out.
     """
 
     def __init__(self, rows: KeyedRows) -> None:
@@ -61,10 +61,10 @@ class Groups:
         task_of_slot = line[np.arange(self.size.sum()) - self.spread(shift)]
         group_of_row = np.searchsorted(self._keys, key_of_row[has_slot])
         slot_of_row = np.argsort(line)[task_of_row[has_slot]] + shift[group_of_row]
-        self._row_of_slot = np.full(self.size.sum(), -1)
-        self._row_of_slot[slot_of_row] = np.flatnonzero(has_slot)
+        self.row_of_slot = np.full(self.size.sum(), -1)
+        self.row_of_slot[slot_of_row] = np.flatnonzero(has_slot)
         self.task_id = task_ids[task_of_slot]
-        self.filled = (self._row_of_slot >= 0) & ~rows.failed[self._row_of_slot]
+        self.filled = (self.row_of_slot >= 0) & ~rows.failed[self.row_of_slot]
         self.failed, self.not_run = self._why_empty(task_of_row, task_of_slot, first_rows)
 
     def _with_empty_groups(self, keys: Indices) -> Indices:
@@ -96,7 +96,7 @@ class Groups:
         rows, method = self.rows, self.spread(self.method)
         run_of_row = task_of_row * len(rows.methods) + rows.method  # A run is one method in one task.
         run_of_slot = task_of_slot * len(rows.methods) + method
-        has_row, ran = self._row_of_slot >= 0, np.isin(run_of_slot, run_of_row[~rows.blank])
+        has_row, ran = self.row_of_slot >= 0, np.isin(run_of_slot, run_of_row[~rows.blank])
         task_failed = np.isin(task_of_slot, task_of_row[rows.failed_whole])
         method_failed = np.isin(run_of_slot, run_of_row[rows.failed & rows.for_all_estimands])
         if rows.about.edition == 1:
@@ -131,11 +131,11 @@ class Groups:
         if not pd.api.types.is_numeric_dtype(column):
             is_number = np.array([isinstance(value, int | float) for value in column], bool)
             column = column.astype(object).where(is_number)
-        return np.where(self.filled, floats(column)[self._row_of_slot], np.nan)
+        return np.where(self.filled, floats(column)[self.row_of_slot], np.nan)
 
     def slots_of(self, chosen_rows: Mask) -> Mask:
         """The slots that these rows fill."""
-        return self.filled & chosen_rows[self._row_of_slot]
+        return self.filled & chosen_rows[self.row_of_slot]
 
     def of(self, slots: NDArray[Any], group: int) -> NDArray[Any]:
         """One group's part of `slots`."""
