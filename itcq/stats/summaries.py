@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .estimate import Estimate, complete, mean_of, share_of
+from .estimate import Estimate, complete, mean_of, result, share_of
 
 
 @np.errstate(all="ignore")
@@ -15,10 +15,7 @@ def mean(values: ArrayLike) -> Estimate:
 
 @np.errstate(all="ignore")
 def proportion(hits: ArrayLike) -> Estimate:
-    """The share of true values, with MCSE sqrt(p (1 - p) / n).
-
-    A comparison with NaN is False, not missing: for intervals use `coverage`, which leaves such reps out.
-    """
+    """The share of true values, with MCSE sqrt(p (1 - p) / n)."""
     keep, (x,) = complete(hits)
     other = x[keep & (x != 0) & (x != 1)]
     if other.size:
@@ -35,7 +32,7 @@ def median(values: ArrayLike, *, resamples: int = 10_000, seed: int = 0) -> Esti
     x = np.sort(x[keep])
     n = len(x)
     if n < 2:
-        return Estimate(float(x[0]) if n else np.nan, np.nan, n)
+        return result(x[0] if n else np.nan, np.nan, keep)
     # A resample is x[floor(n U)] for n uniforms U, so its middle values need only the middle order
     # statistics of U, which are beta variates. This is the ordinary bootstrap, at a cost free of n.
     rng = np.random.default_rng(seed)
@@ -43,4 +40,4 @@ def median(values: ArrayLike, *, resamples: int = 10_000, seed: int = 0) -> Esti
     low = rng.beta(k, n - k + 1, resamples)
     high = low if n % 2 else low + (1 - low) * rng.beta(1, n - k, resamples)
     middles = x[np.minimum((n * np.array([low, high])).astype(int), n - 1)]
-    return Estimate(float(np.median(x)), float(middles.mean(axis=0).std(ddof=1)), n)
+    return result(np.median(x), middles.mean(axis=0).std(ddof=1), keep)

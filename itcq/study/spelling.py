@@ -1,7 +1,6 @@
 """Finding the name or level that an author meant."""
 
 import difflib
-import numbers
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -12,8 +11,8 @@ _LISTED = 8  # choices in a message
 def suggestion(given: Any, known: Iterable[Any]) -> str:
     """A sentence that offers the nearest of the known names or levels, or else lists them."""
     choices = list(known)
-    numeric = [choice for choice in choices if isinstance(choice, numbers.Real)]
-    if numeric and isinstance(given, numbers.Real):
+    numeric = [choice for choice in choices if isinstance(choice, int | float)]
+    if numeric and isinstance(given, int | float):
         return f"Did you mean {min(numeric, key=lambda level: abs(level - given))!r}?"
     by_text = {str(choice).lower(): choice for choice in choices}
     if close := difflib.get_close_matches(str(given).lower(), by_text, n=1):
