@@ -1,4 +1,4 @@
-"""Which files are a study's code, and which part of that is its decision rules."""
+"""Which files are a study's code."""
 
 import os
 import py_compile
@@ -7,8 +7,6 @@ import pytest
 
 from itcq.errors import StudyError
 from itcq.runtime.loading import describe, load
-from itcq.runtime.python.rules import decision_rules
-from itcq.study.code import Code, File
 
 
 def description(path):
@@ -79,44 +77,3 @@ def test_windows_line_ends_are_the_same_code(itcq):
 def test_a_mistake_in_the_file_is_located(itcq, text, message):
     with pytest.raises(StudyError, match=message):
         description(itcq.write("toy.py", text))
-
-
-MAIN = """
-import rules
-from rules import coverage as cover
-LIMITS = {}
-LIMITS["low"] = 0.93
-N = 50
-def estimate(cell, rng):
-    return {"estimate": rng.normal(size=N).mean()}
-def judge(results):
-    rows = results.estimate
-    return [cover(rows) > LIMITS["low"], rules.HIGH]
-study = Study("a", cells, 100, 1, estimate, decide=judge)
-"""
-RULES = "HIGH = 0.97\nOTHER = 1\ndef coverage(rows):\n    return rows.mean()\n"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "changed"),
-    [
-        ("0.93", "0.9", True),
-        ("0.97", "0.99", True),
-        ("rows.mean()", "rows.median()", True),
-        ("decide=judge", "decide=judge, min_complete=0.5", True),
-        (", decide=judge", "", True),
-        ("coverage as cover", "OTHER as cover", True),
-        ("from rules import", "from numpy import", True),
-        ("N = 50", "N = 60", False),
-        ("100, 1", "200, 1", False),
-        ("OTHER = 1", "OTHER = 2", False),
-        ("rows = results.estimate", "rows = (results.estimate)  # all of them", False),
-    ],
-)
-def test_rules_change_only_with_what_decide_reaches(old, new, changed):
-    def rules(*texts):
-        return decision_rules(
-            Code({n: File("", text) for n, text in zip(("a.py", "rules.py"), texts, strict=True)})
-        )
-
-    assert (rules(MAIN, RULES) != rules(MAIN.replace(old, new), RULES.replace(old, new))) == changed

@@ -81,7 +81,7 @@ def own_modules() -> dict[str, ModuleType]:
     }
 
 
-def absolute(name: str) -> Path:
+def absolute(name: str | Path) -> Path:
     return Path(os.path.abspath(name))  # noqa: PTH100 (a link keeps its own name)
 
 

@@ -3,22 +3,37 @@
 import importlib
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 from itcq.errors import ItcqError, StudyError
 from itcq.runtime.python.importing import OwnFolders, absolute, import_file, own_modules
-from itcq.runtime.python.imports import imported_files, syntax_message
+from itcq.runtime.python.imports import imported_files, outside_functions, syntax_message
 from itcq.runtime.r.rfunction import R_FILES
 from itcq.study.code import Code
 from itcq.study.seeds import seed_loading
 from itcq.study.study import Study
 
 
+@dataclass(frozen=True)
+class Loaded:
+    """A study, and what it is made of."""
+
+    study: Study
+    code: Code
+    path: Path
+    folders: list[Path]  # Where its own modules are found.
+    sources: dict[Path, bytes]  # Of those modules, including the ones that only a function imports.
+    modules: dict[Path, ModuleType]  # The ones that loading imports, in order.
+    data: set[Path]  # The files that any of its code might read.
+
+
 @contextmanager
-def imported(path: Path, built_in: str | None) -> Iterator[tuple[Study, Code]]:
-    """The study in the file `path`, and its code. `built_in` is its module's name, if it is installed."""
+def imported(path: Path, built_in: str | None) -> Iterator[Loaded]:
+    """The study in the file `path`. `built_in` is its module's name, if it is installed."""
     folder = path.parent
     own = OwnFolders(folder)
     with chdir(folder), redirect_stdout(sys.stderr), nullcontext() if built_in else own.importable():
@@ -31,12 +46,25 @@ def imported(path: Path, built_in: str | None) -> Iterator[tuple[Study, Code]]:
         study = getattr(module, "study", None)
         if not isinstance(study, Study):
             raise StudyError(f"{path} defines no `study`. It needs a line such as: study = Study(...)")
-        modules = [absolute(module.__file__ or "") for module in own_modules().values()]
-        others = [*study.files, *getattr(study.run, "files", ())]
-        if not built_in:  # An installed module is imported only once, so it must declare its R files.
-            others += R_FILES
-        files = imported_files([path, *modules], list(own)) | {folder / name for name in others}
-        yield study, Code.read(folder, files)
+        folders = list(own)
+        modules = _installed_modules(path, folders) if built_in else _by_file(own_modules().values())
+        sources = {file: file.read_bytes() for file in imported_files([path, *modules], folders)}
+        data = {absolute(folder / name) for name in [*study.files, *getattr(study.run, "files", ())]}
+        # An installed module is imported only once, so it must declare its R files.
+        code = Code.read(folder, {*sources, *data, *(() if built_in else R_FILES)})
+        yield Loaded(study, code, path, folders, sources, modules, data)
+
+
+def _installed_modules(path: Path, folders: list[Path]) -> dict[Path, ModuleType]:
+    """The modules that loading a built-in study imports, whichever others this process has imported."""
+    present = _by_file(sys.modules.copy().values())
+    files = imported_files([path], folders, outside_functions)
+    return {file: present[file] for file in sorted(files) if file in present}
+
+
+def _by_file(modules: Iterable[ModuleType]) -> dict[Path, ModuleType]:
+    files = [(getattr(module, "__dict__", {}).get("__file__"), module) for module in modules]
+    return {absolute(file): module for file, module in files if isinstance(file, str)}
 
 
 def _explain(error: BaseException, path: Path, own: OwnFolders) -> str:

@@ -15,13 +15,12 @@ from itcq.runtime.protocol import Debug
 from itcq.runtime.python.execution import Execution
 from itcq.runtime.python.generators import generators_in
 from itcq.runtime.python.importing import own_modules
-from itcq.runtime.python.loading import imported
+from itcq.runtime.python.loading import Loaded, imported
 from itcq.study.code import Code
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
 from itcq.study.parts import Part, Task
 from itcq.study.seeds import adopt, seed_loading
-from itcq.study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,16 +30,17 @@ T = TypeVar("T")
 
 @contextmanager
 def load_python(path: Path, built_in: str | None, *, pilot: bool, debug: Debug) -> Iterator[PythonRuntime]:
-    with imported(path, built_in) as (study, code):
-        yield PythonRuntime(study, code, path, pilot=pilot, debug=debug)
+    with imported(path, built_in) as loaded:
+        yield PythonRuntime(loaded, pilot=pilot, debug=debug)
 
 
 class PythonRuntime:
     _execution: Execution  # It is made by `prepare`.
 
-    def __init__(self, study: Study, code: Code, path: Path, *, pilot: bool, debug: Debug) -> None:
-        self.study, self.code = study, code
-        self._path, self._pilot, self._debug = path, pilot, debug
+    def __init__(self, loaded: Loaded, *, pilot: bool, debug: Debug) -> None:
+        self.study, self.code = loaded.study, loaded.code
+        self._loaded, self._pilot, self._debug = loaded, pilot, debug
+        self.locale: dict[str, str] = {}
         self._tools: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
         self._modules_seen = 0
@@ -48,12 +48,12 @@ class PythonRuntime:
     def fingerprints(self) -> Fingerprints:
         from itcq.runtime.python.fingerprints import fingerprints
 
-        return fingerprints(self.study, self.code, self._path, pilot=self._pilot)
+        return fingerprints(self._loaded, pilot=self._pilot)
 
     def unchanged_since(self, old: Code) -> Fingerprints:
         from itcq.runtime.python.fingerprints import unchanged_since
 
-        return unchanged_since(old, self.study, self.code, self._path, pilot=self._pilot)
+        return unchanged_since(old, self._loaded, pilot=self._pilot)
 
     def prepare(self) -> None:
         seed_loading()
