@@ -1,17 +1,20 @@
 """Importing a Python study, and finding the files that are its code."""
 
+import ast
 import importlib
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from types import ModuleType
 
 from itcq.errors import ItcqError, StudyError
+from itcq.runtime.python.generators import generators_in
 from itcq.runtime.python.importing import OwnFolders, absolute, import_file, own_modules
-from itcq.runtime.python.imports import imported_files, outside_functions, syntax_message
+from itcq.runtime.python.imports import imported_files, syntax_message
 from itcq.runtime.r.rfunction import R_FILES
 from itcq.study.code import Code
 from itcq.study.seeds import seed_loading
@@ -29,6 +32,11 @@ class Loaded:
     sources: dict[Path, bytes]  # Of those modules, including the ones that only a function imports.
     modules: dict[Path, ModuleType]  # The ones that loading imports, in order.
     data: set[Path]  # The files that any of its code might read.
+
+    @cached_property
+    def generators(self) -> list[object]:
+        """Those that the modules keep. Looking inside an object can change their order, so it is kept."""
+        return list(generators_in(own_modules()))
 
 
 @contextmanager
@@ -56,9 +64,9 @@ def imported(path: Path, built_in: str | None) -> Iterator[Loaded]:
 
 
 def _installed_modules(path: Path, folders: list[Path]) -> dict[Path, ModuleType]:
-    """The modules that loading a built-in study imports, whichever others this process has imported."""
+    """The modules that a built-in study always imports, whichever others this process has imported."""
     present = _by_file(sys.modules.copy().values())
-    files = imported_files([path], folders, outside_functions)
+    files = imported_files([path], folders, ast.iter_child_nodes)
     return {file: present[file] for file in sorted(files) if file in present}
 
 

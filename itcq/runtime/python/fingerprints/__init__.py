@@ -17,7 +17,7 @@ from itcq.study.description import Fingerprints
 
 
 def fingerprints(loaded: Loaded, *, pilot: bool) -> Fingerprints:
-    study, program = loaded.study, Program(loaded)
+    study, generators, program = loaded.study, loaded.generators, Program(loaded)
     values = Values(program)
     cells = study.design(pilot=pilot).cells.values()
     data = {path: program.file(path) for path in sorted(loaded.data)}
@@ -28,14 +28,15 @@ def fingerprints(loaded: Loaded, *, pilot: bool) -> Fingerprints:
         study.prepare,
         getattr(study.run, "prepare", None),
     )
-    per_cell = start.reseeding(program.generators).then(study.per_cell)
+    per_cell = start.reseeding(generators).then(study.per_cell)
     if isinstance(study.run, Comparison):
         task = per_cell.then("generate", study.run.generate)
         methods = {name: task.then(method).digest for name, method in study.run.methods.items()}
     else:
         task, methods = per_cell.then("run", study.run), {}
 
-    rules = Walk(values.node, program.named_in).then(study.decide)
+    measures = [check.value for claim in study.claims for check in claim.checks if callable(check.value)]
+    rules = Walk(values.node, program.named_in).then(study.decide, *measures)
     named_files = [file for path, file in data.items() if any(path.name in text for text in rules.texts)]
     return Fingerprints(
         per_cell=per_cell.digest if study.per_cell else None,

@@ -10,6 +10,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType, ModuleType
+from typing import Any
 
 from itcq.runtime.python.fingerprints import syntax
 from itcq.runtime.python.fingerprints.graph import Node
@@ -128,7 +129,7 @@ class Effects:
             return (library, value.__name__, *rest)
         return () if library in _FAMILIAR - _SETTINGS else (library, type(value).__name__, *rest)
 
-    def _value(self, path: Path, chain: Chain) -> tuple[object, Chain]:
+    def _value(self, path: Path, chain: Chain) -> tuple[Any, Chain]:
         """What a dotted name leads to through the study's modules, and the rest of the name."""
         value: object = self._program.loaded.modules.get(path)
         while chain and self._program.owns(value):

@@ -14,8 +14,7 @@ from typing import Any
 from itcq.runtime.python.fingerprints import syntax
 from itcq.runtime.python.fingerprints.graph import Node
 from itcq.runtime.python.fingerprints.syntax import Chain, Function
-from itcq.runtime.python.generators import generators_in
-from itcq.runtime.python.importing import absolute, own_modules
+from itcq.runtime.python.importing import absolute
 from itcq.runtime.python.imports import Import, imports_in, outside_functions, parse
 from itcq.runtime.python.loading import Loaded
 from itcq.study.study import Study
@@ -31,7 +30,6 @@ class Program:
     def __init__(self, loaded: Loaded) -> None:
         self.loaded, self.folder = loaded, loaded.path.parent
         self.trees = {path: parse(source, path) for path, source in sorted(loaded.sources.items())}
-        self.generators = list(generators_in(own_modules()))
         self._unimported: dict[Path, Node] = {}
         self._functions: dict[tuple[Path, int], list[Function]] = defaultdict(list)
         for path, tree in self.trees.items():
@@ -129,7 +127,7 @@ class Program:
         return Node(syntax.normal_form(root), reached, syntax.texts_in(nodes), syntax.names_in(nodes))
 
     def _follow(self, path: Path, scope: Mapping[str, Any], chain: Chain) -> tuple[Chain, object]:
-        """Follow a dotted name through the study's modules. Gives the part that was followed, and its value."""
+        """As much of a dotted name as leads through the study's modules, and the value that it leads to."""
         name, rest = chain[:1], chain[1:]
         if chain[0] not in scope:
             return name, _UNDEFINED

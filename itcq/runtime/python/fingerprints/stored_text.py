@@ -18,7 +18,18 @@ from itcq.runtime.python.imports import imports_in, outside_functions
 from itcq.study.code import Code, File
 
 _POSITIONAL = ("name", "cells", "repeats", "seed", "run")
-_PLAIN_BUILTINS = set(vars(builtins)) - {"next", "exec", "eval", "setattr", "delattr", "open", "globals"}
+_PLAIN_CALLS = {
+    *vars(builtins),
+    "Study",
+    "compare",
+    "grid",
+    "Pilot",
+    "Protocol",
+    "RFunction",
+    "Claim",
+    "Check",
+}
+_PLAIN_CALLS -= {"next", "exec", "eval", "setattr", "delattr", "open", "globals", "vars", "locals"}
 _DRAWS = re.compile("random|rvs|qmc")
 
 
@@ -32,7 +43,7 @@ class Changes(NamedTuple):
 class _Statement(NamedTuple):
     text: str
     defines: frozenset[str]  # A part that the study declares has a name such as "<decide>".
-    node: ast.AST
+    node: ast.stmt | ast.expr
 
 
 def changed_parts(old: Code, new: Code, main: str, methods: list[str]) -> Changes:
@@ -54,12 +65,15 @@ def changed_parts(old: Code, new: Code, main: str, methods: list[str]) -> Change
     reordered = before.order(differing) != after.order(differing)
 
     names: set[str] = set()
-    waiting = [(text, statement) for text in (before, after) for statement in text.statements]
-    while hit := [pair for pair in waiting if pair[1].text in differing or pair[0].may_use(pair[1], names)]:
-        if reordered or not all(text.is_plain(statement.node) for text, statement in hit):
-            return Changes(True, methods, True, False)
-        names = names.union(*(statement.defines for _, statement in hit))
-        waiting = [pair for pair in waiting if pair not in hit]
+    waiting = {(text, one): text.uses(one.node) for text in (before, after) for one in text.statements}
+    reached = [(text, statement) for text, statement in waiting if statement.text in differing]
+    while reached:
+        for text, statement in reached:
+            if not text.is_plain(statement.node):
+                return Changes(True, methods, True, False)
+            names |= statement.defines
+            del waiting[text, statement]
+        reached = [key for key, used in waiting.items() if used is None or used & names]
 
     task = bool(reordered or data or names & {"<task>", "<prepare>", "<per_cell>", "<files>"})
     parts = {name: f"<method {name}>" if name in after.methods else "<methods>" for name in methods}
@@ -103,10 +117,11 @@ class _Text:
         [study] = [s for s in self.statements if "study" in s.defines and s.node in trees[main].body]
         self.statements += [
             _Statement(f"{part} {syntax.normal_form(node)}", frozenset([f"<{part}>"]), node)
-            for part, node in self._parts(getattr(study.node, "value", study.node))
+            for part, node in self._parts(study.node)
         ]
 
-    def _parts(self, study: ast.expr) -> Iterator[tuple[str, ast.expr]]:
+    def _parts(self, statement: ast.AST) -> Iterator[tuple[str, ast.expr]]:
+        study = statement.value if isinstance(statement, ast.Assign) else ast.Name("study")
         arguments = self._arguments(study, "Study", _POSITIONAL)
         if not arguments:
             yield from ((part, study) for part in ("task", "decide"))
@@ -157,21 +172,21 @@ class _Text:
         nodes = syntax.walk(statement.node for statement in self.statements if statement.text in differing)
         return {(type(node.value), node.value) for node in nodes if isinstance(node, ast.Constant)}
 
-    def may_use(self, statement: _Statement, names: set[str]) -> bool:
-        nodes = list(syntax.walk([statement.node]))
+    def uses(self, root: ast.AST) -> set[str] | None:
+        """The top-level names that a statement may use, or None if it may use any."""
+        nodes = list(syntax.walk([root]))
         chains = syntax.chains_in(nodes)
+        if isinstance(root, ast.FunctionDef):  # It is compiled only to tell its local names from the others.
+            outer = syntax.global_names(compile(ast.Module([root], []), "", "exec", dont_inherit=True))
+            chains = {chain for chain in chains if chain[0] in outer}
         modules = {alias for alias, target in self._imports.items() if target[-1] in self._modules}
-        if syntax.is_untraceable(nodes) or any(
-            chain[0] in modules and chain[1:] in ((), ("__dict__",)) for chain in chains
-        ):
-            return bool(names)
+        whole = [chain for chain in chains if chain[0] in modules and chain[-1] in {*modules, "__dict__"}]
+        imported = {name for found in imports_in(nodes) for name in found.target}
+        if whole or syntax.is_untraceable(nodes) or (imported & self._modules and not _is_import(root)):
+            return None
         used = {name for chain in chains for name in (chain if chain[0] in modules else chain[:1])}
-        used |= {name for found in imports_in(nodes) for name in found.target}
-        if any(found.target[-1] in self._modules for found in imports_in(nodes)):
-            used |= syntax.names_in(nodes)
-        if self._has_formulas:
-            used |= words_in(syntax.texts_in(nodes)) - {"study"}
-        return not used.isdisjoint(names)
+        formulas = words_in(syntax.texts_in(nodes)) - {"study"} if self._has_formulas else set()
+        return used | imported | formulas
 
     def is_plain(self, root: ast.AST, entered: tuple[str, ...] = ()) -> bool:
         for node in outside_functions(root):
@@ -188,27 +203,20 @@ class _Text:
         return True
 
     def _is_plain_call(self, callee: ast.expr, entered: tuple[str, ...]) -> bool:
-        if isinstance(callee, ast.Call):
-            return self._is_plain_call(callee.func, entered)
-        name, *rest = syntax.chain_of(callee) or [""]
+        """Whether this is a function that only returns a value, and draws no random number for it."""
+        calls_result = isinstance(callee, ast.Call)  # As a decorator with arguments does.
+        name, *rest = syntax.chain_of(getattr(callee, "func", callee)) or [""]
         if own := [node for node in self._body if name in _defined(node) and not _is_import(node)]:
-            return (
-                not rest
-                and name not in entered
-                and all(
-                    isinstance(node, ast.FunctionDef)
-                    and all(self.is_plain(line, (*entered, name)) for line in node.body)
-                    for node in own
-                )
+            if calls_result or rest or name in entered or len(own) > 1:
+                return False
+            is_function = isinstance(own[0], ast.FunctionDef) and not own[0].decorator_list
+            return is_function and all(
+                self.is_plain(n, (*entered, name)) for n in ast.iter_child_nodes(own[0])
             )
-        if name in self._imports or (self._imports.get("*") == ("itcq", "*") and name not in _PLAIN_BUILTINS):
-            origin = (*self._imports.get(name, ("itcq", name)), *rest)
-            return (
-                bool(name)
-                and not changes_settings(origin, discarded=True)
-                and not _DRAWS.search(".".join(origin))
-            )
-        return name in _PLAIN_BUILTINS
+        if name in self._imports:
+            origin = (*self._imports[name], *rest)
+            return not changes_settings(origin, discarded=True) and not _DRAWS.search(".".join(origin))
+        return name in _PLAIN_CALLS
 
 
 def _is_import(node: ast.AST) -> bool:

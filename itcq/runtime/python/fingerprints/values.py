@@ -197,10 +197,10 @@ class Values:
     def _pickled(self, value: Any) -> Node:
         """An object as pickle would take it apart."""
         kind = type(value)
+        attributes = getattr(value, "__dict__", {})  # Some objects make this when it is first asked for.
         with warnings.catch_warnings(action="ignore"):
             reducer = copyreg.dispatch_table.get(kind)
             parts: Any = reducer(value) if reducer else value.__reduce_ex__(4)
-        attributes = getattr(value, "__dict__", {})
         if isinstance(parts, str):
             if "__wrapped__" in attributes:  # Such as functools.cache makes.
                 home = sys.modules.get(attributes.get("__module__", ""))
