@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from itcq import limits
@@ -12,6 +12,7 @@ from itcq.study.values import Value, check_names, plain
 
 Cell = Mapping[str, Any]
 
+_VECTOR_LENGTH = 100  # The most values that one level may have.
 _TOO_MANY = f"A study may have at most {limits.CELLS:,} cells."
 
 
@@ -29,6 +30,8 @@ class FrozenCell(dict[str, Any]):
 
 def grid(**factors: object) -> list[dict[str, Any]]:
     """Every combination of the factors' levels. A lone value is a factor with one level.
+
+    A level that is a vector goes inside the list of levels, as in `grid(weights=[(1, 1), (2, 1)])`.
 
     >>> grid(n=[10, 50], link="logit")
     [{'n': 10, 'link': 'logit'}, {'n': 50, 'link': 'logit'}]
@@ -49,15 +52,20 @@ def _levels(given: object) -> list[Any]:
 
 def cell_key(cell: Cell) -> str:
     """The canonical JSON that identifies a cell and so fixes its seeds. It can never change."""
-    return "{" + ",".join(f"{_json(name)}:{_json(cell[name])}" for name in sorted(cell)) + "}"
+    return "{" + ",".join(f"{_encode(name)}:{level_json(cell[name])}" for name in sorted(cell)) + "}"
 
 
 def parse_cell(key: str) -> dict[str, Any]:
-    """The values in a cell's key."""
-    return dict(json.loads(key))
+    """The values in a cell's key. A level that is a vector is a tuple."""
+    return {
+        name: tuple(level) if isinstance(level, list) else level for name, level in json.loads(key).items()
+    }
 
 
-def _json(value: Value) -> str:
+def level_json(value: Value | Sequence[Value]) -> str:
+    """A level as it stands in a cell's key, which is also how tables show a vector."""
+    if isinstance(value, tuple | list):
+        return f"[{','.join(map(level_json, value))}]"
     if isinstance(value, float):
         if math.isinf(value):
             return "9e999" if value > 0 else "-9e999"  # Valid JSON, which readers take as infinite.
@@ -87,7 +95,7 @@ def keyed_cells(given: Any) -> dict[str, Cell]:
             if len(factors) > limits.FACTORS:
                 raise StudyError(f"A study may have at most {limits.FACTORS} factors.")
             check_names(factors, "factor")
-        cell = FrozenCell({name: plain(value, name) for name, value in item.items()})
+        cell = FrozenCell({name: _level(value, name) for name, value in item.items()})
         key = cell_key(cell)
         if key in cells:
             raise StudyError(f"Duplicate cell: {key} is listed twice. Use `repeats` to run a cell again.")
@@ -97,3 +105,14 @@ def keyed_cells(given: Any) -> dict[str, Cell]:
     if not cells:
         raise StudyError("A study needs at least one cell. With no factors, use cells=[{}].")
     return cells
+
+
+def _level(value: Any, name: str) -> Value | tuple[Value, ...]:
+    if not (isinstance(value, tuple | list) or getattr(value, "ndim", 0) == 1):
+        return plain(value, name)
+    if len(value) > _VECTOR_LENGTH:
+        raise StudyError(
+            f"A level of {name!r} has {len(value):,} values; the limit is {_VECTOR_LENGTH}. "
+            "Give the level a name, and look its values up by that."
+        )
+    return tuple(plain(item, name) for item in value)

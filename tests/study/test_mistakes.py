@@ -20,7 +20,7 @@ VALID = {"name": "toy", "cells": [{"n": 1}], "repeats": 3, "seed": 1, "run": pri
         ({"cells": [{"n": 10}, {"n": 10.0}]}, 'Duplicate cell: {"n":10}'),
         ({"cells": []}, "at least one cell"),
         ({"cells": {"n": [1, 2]}}, "list of dicts"),
-        ({"cells": [{"n": [1, 2]}]}, "'n' is of type list"),
+        ({"cells": [{"n": {1, 2}}]}, "'n' is of type set"),
         ({"cells": [{"Rep": 1}]}, "reserved column 'rep'"),
         ({"cells": [{"n": 1}, {"N": 2}]}, "'N' collides with the factor 'n'"),
         ({"cells": [{"x" * 64: 1}]}, "longer than 63 bytes"),
