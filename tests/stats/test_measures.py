@@ -22,6 +22,7 @@ MEASURES = {
     "relative_bias": lambda b, a, t, s: stats.relative_bias(b, t),
     "empirical_se": lambda b, a, t, s: stats.empirical_se(b, t),
     "mse": lambda b, a, t, s: stats.mse(b, t),
+    "rmse": lambda b, a, t, s: stats.rmse(b, t),
     "model_se": lambda b, a, t, s: stats.model_se(s),
     "relative_error": lambda b, a, t, s: stats.relative_error(b, t, s),
     "coverage": lambda b, a, t, s: stats.coverage(t, *stats.interval(b, s)),
@@ -76,6 +77,34 @@ def test_the_mcse_is_the_spread_over_repeated_studies_when_truth_varies(name):
 def test_moving_each_rep_with_its_truth_changes_nothing(name):
     b, a, t, s = simulate(200)
     assert MEASURES[name](b, a, t, s) == pytest.approx(MEASURES[name](b - t, a - t, 0, s))
+
+
+ERRORS = {
+    "t": lambda rng, shape: rng.standard_t(6, shape),
+    "skewed": lambda rng, shape: rng.exponential(size=shape),
+    "contaminated": lambda rng, shape: rng.normal(size=shape) * rng.choice([1, 5], shape, p=[0.95, 0.05]),
+}
+
+
+@pytest.mark.parametrize("draw", ERRORS.values(), ids=ERRORS)
+def test_the_mcse_is_the_spread_over_repeated_studies_when_tails_are_heavy(draw):
+    rng, shape = np.random.default_rng(1), (800, 600)
+    b = draw(rng, shape)
+    a, s = 0.7 * (b + draw(rng, shape)), np.sqrt(rng.chisquare(20, shape) / 20)
+    for name in ("empirical_se", "rmse", "relative_error", "relative_precision"):
+        studies = MEASURES[name](b, a, 0, s)
+        assert np.sqrt(np.mean(studies.mcse**2)) == pytest.approx(studies.estimate.std(), rel=0.1), name
+
+
+@pytest.mark.parametrize("n", [20, 200, 2000])
+def test_normal_errors_nearly_always_get_the_mcse_of_normal_theory(n):
+    sd, mcse, _ = stats.empirical_se(np.random.default_rng(n).normal(size=(1000, n)), 0)
+    assert np.isclose(mcse, sd / np.sqrt(2 * (n - 1))).mean() > 0.98
+
+
+def test_t_limits_are_missing_without_positive_degrees_of_freedom():
+    _, upper = stats.interval(0, 1, df=[3, np.inf, np.nan, 0, -1])
+    np.testing.assert_allclose(upper, [3.182446, 1.959964, np.nan, np.nan, np.nan], rtol=1e-6)
 
 
 @each_measure
