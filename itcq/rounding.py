@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from statistics import median_low
 
-from itcq.study.findings import places_apart
+from itcq.study.findings import places_apart, rounded
 
 MISSING = "–"
 
@@ -14,14 +14,15 @@ def places_for(mcse: float) -> int | None:
     if not 0 < mcse < math.inf:
         return None
     mantissa, exponent = f"{mcse:.1e}".split("e")
-    return -int(exponent) + (float(mantissa) < 3)
+    digits = 2 if float(mantissa) < 3 else 1
+    return digits - 1 - int(exponent)
 
 
 def fixed(value: float, places: int) -> str:
     """`value` rounded to `places` decimals, with an exponent where the zeros could not be counted."""
     if not math.isfinite(value):
         return significant(value)
-    value = round(value, places) if abs(value) < 1e300 else value  # A larger one can overflow.
+    value = rounded(value, places)
     if value and (abs(value) >= 1e9 or (places > 7 and abs(value) < 1e-3)):
         return f"{value:.{min(16, max(0, places + math.floor(math.log10(abs(value)))))}e}"
     return f"{value:z.{max(places, 0) if value or places <= 7 else 0}f}"
@@ -33,7 +34,7 @@ def significant(value: float, digits: int = 3, *, zeros: bool = False) -> str:
         return MISSING
     if 10**digits <= abs(round(value, 0)) < 1e9:
         return f"{value:.0f}"
-    return f"{value:z{'#' * zeros}.{digits}g}".removesuffix(".")
+    return format(value, f"z#.{digits}g" if zeros else f"z.{digits}g").removesuffix(".")
 
 
 def with_mcse(estimate: float, mcse: float, places: int | None = None) -> str:
@@ -94,7 +95,7 @@ def column_text(values: Sequence[object]) -> list[str]:
 
     def text(value: float) -> str:
         # For a ratio or an R-hat, the digits after the 1 are the whole story.
-        return significant(value, 3 + (1 <= value < 2), zeros=not whole)
+        return significant(value, 4 if 1 <= value < 2 else 3, zeros=not whole)
 
     return [text(value) if isinstance(value, float) else as_typed(value) for value in values]
 

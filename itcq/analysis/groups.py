@@ -21,6 +21,15 @@ class Summary(NamedTuple):
     n: Indices
 
 
+def summary_columns(summaries: dict[str, Summary]) -> dict[str, Any]:
+    """The columns `x`, `x_mcse` and `x_n` of a table, for each summary `x`."""
+    return {
+        name + suffix: part
+        for name, summary in summaries.items()
+        for suffix, part in zip(("", "_mcse", "_n"), summary, strict=True)
+    }
+
+
 class Groups:
     """A group is a method's estimand in a cell. It has a slot for every task of the cell that has a row.
 

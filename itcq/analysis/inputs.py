@@ -6,6 +6,7 @@ import numpy as np
 
 from itcq import stats
 from itcq.analysis.groups import Groups
+from itcq.stats.ademp import holds, ordered
 from itcq.stats.estimate import Floats, Mask
 from itcq.stats.names import INPUTS, input_metrics
 
@@ -38,7 +39,12 @@ class Inputs:
         return self._given[name]
 
     def _ever(self, flags: Mask) -> Mask:
+        """The slots whose method and estimand have a flag in any cell."""
         return self.groups.spread(self.groups.ever(flags))
+
+    def _in_group(self, flags: Mask) -> Mask:
+        """The slots whose group has a flag."""
+        return self.groups.spread(self.groups.count(flags) > 0)
 
     @cached_property
     def usable(self) -> Mask:
@@ -49,19 +55,6 @@ class Inputs:
     def answered(self) -> Mask:
         """The slots that count as reps: the usable ones, or those with a p-value if a method only tests."""
         return np.where(self._ever(self.usable), self.usable, ~np.isnan(self.p_value))
-
-    @cached_property
-    def impossible(self) -> Mask:
-        """The usable slots whose se is negative, or whose limits run backwards."""
-        return self.usable & (self._negative_se | self._backwards)
-
-    @property
-    def _negative_se(self) -> Mask:
-        return self.given("se") < 0
-
-    @property
-    def _backwards(self) -> Mask:
-        return self.given("lower") > self.given("upper")
 
     @property
     def estimate(self) -> Floats:
@@ -80,32 +73,55 @@ class Inputs:
 
     @cached_property
     def se(self) -> Floats:
-        return np.where(self.usable & ~self._negative_se, self.given("se"), np.nan)
+        return np.where(self.usable & (self.given("se") >= 0), self.given("se"), np.nan)
 
     @cached_property
+    def _gives_limit(self) -> tuple[Mask, Mask]:
+        lower, upper = (self._ever(self.usable & ~np.isnan(self.given(end))) for end in ("lower", "upper"))
+        return lower, upper
+
+    @property
     def has_limits(self) -> Mask:
         """The slots of methods that give their own limits."""
-        return self._ever(self.usable & ~np.isnan(self.given("lower")) & ~np.isnan(self.given("upper")))
+        lower, upper = self._gives_limit
+        return lower & upper
+
+    @property
+    def has_one_limit(self) -> Mask:
+        lower, upper = self._gives_limit
+        return lower ^ upper
+
+    @cached_property
+    def from_se(self) -> Mask:
+        """The slots whose interval is made from the se. It never stands in for half of a method's own."""
+        if self.groups.rows.about.edition == 1:
+            return ~self.has_limits
+        return ~self.has_limits & ~self.has_one_limit
 
     @cached_property
     def has_df(self) -> Mask:
         """The slots of groups that give degrees of freedom. A method may need them in small cells only."""
-        return self.groups.spread(self.groups.count(~np.isnan(self.given("df"))) > 0)
+        return self._in_group(~np.isnan(self.given("df")))
 
     @cached_property
-    def _limits(self) -> Floats:
-        df = np.where(self.has_df & ~self.has_limits, self.given("df"), np.inf)
-        from_se = stats.interval(self.estimate, self.se, self.groups.rows.about.level, df)
-        own = np.where(self.usable & ~self._backwards, (self.given("lower"), self.given("upper")), np.nan)
-        return np.where(self.has_limits, own, from_se)
+    def limits(self) -> tuple[Floats, Floats]:
+        """The lower and the upper limit."""
+        se = np.where(self.from_se, self.se, np.nan)
+        df = np.where(self.has_df & self.from_se, self.given("df"), np.inf)
+        limits = stats.interval(self.estimate, se, self.groups.rows.about.level, df)
+        if self.has_limits.any():
+            own = ordered(self.given("lower"), self.given("upper"))
+            return tuple(np.where(self.has_limits & self.usable, own, limits))
+        return limits
 
     @property
-    def lower(self) -> Floats:
-        return np.asarray(self._limits[0])
-
-    @property
-    def upper(self) -> Floats:
-        return np.asarray(self._limits[1])
+    def impossible_interval(self) -> Mask:
+        """The usable slots that lost their se or their interval because it was impossible."""
+        lost_se = ~np.isnan(self.given("se")) & np.isnan(self.se)
+        gave_limits = ~np.isnan(self.given("lower")) & ~np.isnan(self.given("upper"))
+        gave_df = self.from_se & ~np.isnan(self.se) & ~np.isnan(self.given("df"))
+        lower, _ = self.limits
+        return self.usable & (lost_se | ((gave_limits | gave_df) & np.isnan(lower)))
 
     @cached_property
     def p_value(self) -> Floats:
@@ -113,10 +129,14 @@ class Inputs:
         # A sum of probabilities, as in an exact test, can pass 1 by a rounding error.
         return np.where((given >= 0) & (given <= 1 + 1e-9), given, np.nan)
 
+    @property
+    def impossible_p_value(self) -> Mask:
+        return ~np.isnan(self.given("p_value")) & np.isnan(self.p_value)
+
     @cached_property
     def has_test(self) -> Mask:
         """The slots of methods that give p-values."""
-        return self._ever(~np.isnan(self.p_value))
+        return self._ever(~np.isnan(self.given("p_value")))
 
     @property
     def alpha(self) -> float:
@@ -126,16 +146,12 @@ class Inputs:
     @property
     def covers(self) -> Floats:
         """1 where the interval holds the truth, and 0 where it does not."""
-        return self._holds(self.truth)
+        return holds(self.truth, *self.limits)
 
     @property
     def rejects(self) -> Floats:
         """1 where the p-value is at most `alpha`, or without p-values where the interval excludes `null`."""
         null = self.given("null")
-        null = np.where(self.groups.spread(self.groups.count(~np.isnan(null)) > 0), null, 0.0)
+        null = np.where(self._in_group(~np.isnan(null)), null, 0.0)
         by_test = np.where(np.isnan(self.p_value), np.nan, self.p_value <= self.alpha)
-        return np.where(self.has_test, by_test, 1 - self._holds(null))
-
-    def _holds(self, value: Floats) -> Floats:
-        missing = np.isnan(self.lower) | np.isnan(self.upper) | np.isnan(value)
-        return np.where(missing, np.nan, (self.lower <= value) & (value <= self.upper))
+        return np.where(self.has_test, by_test, 1 - holds(null, *self.limits))

@@ -10,7 +10,8 @@ from itcq import stats
 from itcq.analysis.groups import Groups, Summary
 from itcq.analysis.inputs import Inputs
 from itcq.stats import influence
-from itcq.stats.estimate import Estimate, Floats, Mask, average, complete
+from itcq.stats.ademp import holds_without_bias
+from itcq.stats.estimate import Estimate, Floats, Mask, complete
 
 
 class Formula(NamedTuple):
@@ -120,8 +121,8 @@ class Measures:
             case "coverage":
                 return Formula((inputs.covers,), stats.proportion)
             case "bias_eliminated_coverage":
-                columns = (inputs.estimate, inputs.truth, inputs.lower, inputs.upper)
-                return Formula(columns, stats.bias_eliminated_coverage, _covers_without_bias)
+                columns = (inputs.estimate, inputs.truth, *inputs.limits)
+                return Formula(columns, stats.bias_eliminated_coverage, holds_without_bias)
             case "power":
                 return Formula((inputs.rejects,), stats.proportion)
             case "relative_precision":
@@ -136,10 +137,3 @@ class Measures:
 
 def _kept(columns: tuple[Floats, ...], keep: Mask | None) -> tuple[Floats, ...]:
     return columns if keep is None else tuple(np.where(keep, column, np.nan) for column in columns)
-
-
-@np.errstate(all="ignore")
-def _covers_without_bias(estimate: Floats, truth: Floats, lower: Floats, upper: Floats) -> Floats:
-    keep = ~np.isnan(estimate)
-    target = truth + average(estimate - truth, keep)[..., None]
-    return np.where(keep, (lower <= target) & (target <= upper), np.nan)

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from itcq import stats
-from itcq.analysis.groups import Groups, Summary
+from itcq.analysis.groups import Groups, Summary, summary_columns
 from itcq.analysis.inputs import Inputs
 from itcq.analysis.measures import Measures
+from itcq.analysis.wild import Wild, find_wild
 from itcq.stats.names import MEASURES
 from itcq.study.findings import Table
 
@@ -25,11 +24,12 @@ class Performance:
     inputs: Inputs
     measures: dict[str, Summary]
     table: Table
+    wild: Wild | None
 
     @property
     def tables(self) -> list[Table]:
         """All that the report shows of it."""
-        return [self.table]
+        return [self.table, *self.wild.tables] if self.wild else [self.table]
 
 
 def performance(groups: Groups) -> Performance | None:
@@ -45,8 +45,12 @@ def performance(groups: Groups) -> Performance | None:
         "n_failed": groups.count(lacking),
         "n_missing": groups.count(lacking & ~groups.failed),
     }
-    frame = groups.frame(counts | _columns(summaries))[measures.applicable].reset_index(drop=True)
-    return Performance(groups, inputs, summaries, Table("performance", frame, _caption(measures)))
+    frame = groups.frame(counts | summary_columns(summaries))[measures.applicable].reset_index(drop=True)
+    wild = find_wild(measures, summaries)
+    caption = _caption(measures)
+    if wild:
+        caption += f" Wild estimates, of which there are {wild.slots.sum():,}, are not left out."
+    return Performance(groups, inputs, summaries, Table("performance", frame, caption), wild)
 
 
 def _caption(measures: Measures) -> str:
@@ -62,8 +66,6 @@ def _caption(measures: Measures) -> str:
         sentences.append("relative_error is the model SE's, in percent.")
     if measures.truth_mcse.any():
         sentences.append("The MCSE of the bias includes that of the truth.")
-    if infinite := np.isinf(inputs.estimate).sum():
-        sentences.append(f"Infinite estimates, of which there are {infinite:,}, are not left out.")
     sentences += _intervals_and_tests(inputs)
     if reference is not None:
         absent = "" if reference in groups.rows.methods else ", which has no rows"
@@ -73,7 +75,7 @@ def _caption(measures: Measures) -> str:
 
 def _intervals_and_tests(inputs: Inputs) -> list[str]:
     level = inputs.groups.rows.about.level
-    from_se = ~inputs.has_limits & ~np.isnan(inputs.se)
+    from_se = inputs.from_se & ~np.isnan(inputs.se)
     null = "null" if "null" in inputs.metrics else "0"
     intervals = {
         "the method's own lower and upper": inputs.has_limits,
@@ -112,16 +114,10 @@ def metric_means(groups: Groups, *, measured: bool) -> dict[str, Summary]:
 
 def metrics_table(groups: Groups, means: dict[str, Summary]) -> Table:
     caption = f"Means of the metrics by {_keys(groups)}. The mean of true and false is a proportion."
-    return Table("metrics", groups.frame({"n_reps": groups.count(groups.filled)} | _columns(means)), caption)
+    return Table(
+        "metrics", groups.frame({"n_reps": groups.count(groups.filled)} | summary_columns(means)), caption
+    )
 
 
 def _keys(groups: Groups) -> str:
     return "cell, method and estimand" if groups.rows.has_estimands else "cell and method"
-
-
-def _columns(summaries: dict[str, Summary]) -> dict[str, Any]:
-    return {
-        name + suffix: pd.Series(part)
-        for name, summary in summaries.items()
-        for suffix, part in zip(("", "_mcse", "_n"), summary, strict=True)
-    }

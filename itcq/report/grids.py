@@ -12,6 +12,7 @@ from itcq.study.findings import Table
 _SCREEN_ROWS = 24
 _ROWS, _VALUES = 2_000, 30_000  # in one table, beyond which nobody reads it and a browser crawls
 _ENTRY = 400  # characters
+_KEYS = ("estimand", "wild")  # columns that tell rows apart, if they hold text
 _WIDE = 82  # characters across, beyond which a constant key or count moves to the caption
 
 
@@ -29,9 +30,13 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
         if name in names and table.frame[name].isna().all()
     }
     shown = [name for name in names if name not in folded | empty]
-    keys = [name for name in shown if name.removesuffix(" (factor)") in factors or name == "method"]
-    if "estimand" in shown and "estimand" not in {*keys, *numeric}:
-        keys.append("estimand")
+    keys = [
+        name
+        for name in shown
+        if name.removesuffix(" (factor)") in factors
+        or name == "method"
+        or (name in _KEYS and name not in numeric)
+    ]
     if shown and shown[0] not in {*keys, *estimates} and table.frame[shown[0]].dtype.kind != "f":
         keys.insert(0, shown[0])
     saved_rows = min(_ROWS, _VALUES // max(1, len(shown)))
@@ -43,7 +48,8 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
             entries = column_with_mcse(floats(frame[name]).tolist(), floats(frame[f"{name}_mcse"]).tolist())
             if name in counted:
                 for row, (n, reps) in enumerate(zip(frame[f"{name}_n"], frame["n_reps"], strict=True)):
-                    entries[row] += f" [n={n}]" * (0 < n != reps)
+                    if n and n != reps:
+                        entries[row] += f" [n={n}]"
         else:
             entries = list(map(as_typed, values)) if name in keys else column_text(values)
         return Column(name, [elide(entry, _ENTRY) for entry in entries], name in numeric, name in keys)
@@ -53,7 +59,7 @@ def grid_of(table: Table, factors: Collection[str], label: str, *, on_screen: bo
     if estimates - empty:
         notes.append("Monte Carlo standard errors are in parentheses.")
     if any("[n=" in entry for c in columns if c.name in counted for entry in c.entries):
-        notes.append("[n=…] marks a value that rests on fewer reps.")
+        notes.append("[n=…] marks a value that rests on another number of reps.")
     if len(frame) < len(table.frame):
         whole = "a report saved with -o" if len(table.frame) <= saved_rows else "--format json"
         notes.append(f"The first {len(frame):,} of {len(table.frame):,} rows; {whole} has them all.")

@@ -76,6 +76,41 @@ def test_a_zip_plots_dark_lines_are_the_intervals_that_miss(bench):
     assert covering[:, 0, 1].max() < missing[:, 0, 1].min()
 
 
+def test_each_estimand_has_its_own_figures_at_the_studys_level(bench):
+    code = """
+        def run(cell, rng):
+            biases = {"x": cell["n"], "y": -cell["n"]}
+            return [{"estimand": name, "estimate": b, "se": 1, "truth": 0} for name, b in biases.items()]
+
+        study = Study("s", grid(n=[1.5, 1.8]), 2, 1, run, level=0.9)
+    """
+    drawn, table = figures(bench, code)
+    assert list(table.coverage) == [1, 1, 0, 0]
+    for name, sign in {"x": 1, "y": -1}.items():
+        assert list(axes(drawn[f"lollipop-bias-{name}"])[1].lines[0].get_xdata()) == [1.5 * sign, 1.8 * sign]
+        assert f"Estimand: {name}." in drawn[f"zip-{name}"].caption
+    assert "dashed line, 90%" in drawn["zip-x"].caption
+    assert list(axes(drawn["nested-loop-coverage-x"])[0].lines[-1].get_ydata()) == [0.9, 0.9]
+
+
+def test_wild_estimates_are_marked_and_do_not_set_the_scale(bench):
+    code = """
+        def run(cell, rng):
+            size = 1e6 if cell["rare"] and rng.random() < 0.1 else 1
+            return {"estimate": size - 1 + rng.normal(), "se": size, "truth": 0}
+
+        study = Study("s", grid(rare=[False, True]), 100, 1, run)
+    """
+    drawn, table = figures(bench, code)
+    assert table.bias[1] > 1e4
+    lollipop, nested_loop = axes(drawn["lollipop-bias"])[1], axes(drawn["nested-loop-bias"])[0]
+    assert max(lollipop.get_xlim()[1], nested_loop.get_ylim()[1]) < 1
+    for ax, arrowhead in ((lollipop, ">"), (nested_loop, "^")):
+        [line] = [line for line in ax.lines if line.get_marker() == arrowhead]
+        assert np.isfinite(line.get_xydata()).all(axis=1).sum() == 1
+    assert all(ax.get_xlim()[1] < 10 for ax in axes(drawn["zip"]))
+
+
 def test_a_dense_figure_of_the_studys_own_stays_small(bench):
     code = """
         def draw(figure):

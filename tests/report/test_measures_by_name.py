@@ -139,3 +139,44 @@ def test_the_truths_mcse_enters_that_of_the_bias_once_and_cancels_between_method
     assert list(Measures(groups).difference("bias", "a").mcse) == [0, 0]
     assert not metric_means(groups, measured=True)
     assert list(table(rows, edition=1).bias_mcse) == [4, 4]
+
+
+def test_brooms_names_serve_only_a_method_that_never_gives_itcqs_own():
+    rows = [row(1, "a", se=1), row(2, "a"), row(1, "b"), row(2, "b")]
+    rows = [each | {"std.error": 9} for each in rows]
+    assert table(rows)[["model_se", "model_se_n"]].to_numpy().tolist() == [[1, 1], [9, 2]]
+    assert list(table(rows, edition=1).model_se_n) == [1, 0]
+    assert list(table(rows, ["std.error"]).model_se_n) == [1, 0]
+
+
+def test_df_gives_t_intervals_in_the_cells_that_have_it():
+    rows = [row(3, "a", se=1, df=3), row(4, "a", se=1, df=3), row(0, "a", se=1), row(2, "a", se=1, cell=1)]
+    assert table(rows)[["coverage", "coverage_n"]].to_numpy().tolist() == [[0.5, 2], [0, 1]]
+    assert list(table(rows, edition=1).coverage) == list(table(rows, ["df"]).coverage) == [1 / 3, 0]
+
+
+@pytest.mark.parametrize("name", ["p_value", "p.value"])
+def test_a_study_of_tests_alone_has_its_rejection_rate(name):
+    values = [0.01, 0.1, 0.11, 0.9, None, 7]
+    rows = [{"task_id": task, "method": "a", name: value, "estimate": 2} for task, value in enumerate(values)]
+    found = table([*rows, failure(9, "a")], level=0.9)
+    assert (counts(found), found.power[0], found.bias_n[0]) == ([("a", 4, 3, 2)], 0.5, 0)
+    assert metric_means(grouped(rows), measured=True)["estimate"].estimate == [2]
+    assert performance(grouped(rows, edition=1)) is None
+
+
+def test_power_is_from_a_methods_p_values_or_else_against_null():
+    rows = [row(task, "a", se=1, null=9) for task in (5, 9)] + [row(task, "b", se=1) for task in (5, 9)]
+    rows += [row(task, "c", se=1, p_value=0.5) for task in (5, 9)]
+    assert list(table(rows).power) == [0.5, 1, 0]
+    assert list(table(rows, edition=1).power) == [1, 1, 1]
+
+
+def test_the_truth_can_be_a_factor_but_the_se_cannot():
+    found = table([row(1, "a", se=1)], ["truth", "se"])
+    assert (found.bias[0], found.model_se_n[0]) == (1, 0)
+
+
+def test_an_interval_from_the_se_does_not_stand_in_for_half_of_a_methods_own():
+    rows = [row(1, "a", se=1, lower=0.5)]
+    assert (table(rows).coverage_n[0], table(rows, edition=1).coverage_n[0]) == (0, 1)

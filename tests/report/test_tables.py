@@ -75,7 +75,7 @@ def test_an_infinite_estimate_shows_and_the_json_stays_strict(bench):
     code = 'study = Study("s", grid(b=[1, np.inf]), 3, 1, lambda c, rng: {"estimate": -c["b"], "truth": 0})'
     rows = bench.init(code).work().json()["tables"]["performance"]
     assert [(row["b"], row["bias"], row["n_reps"]) for row in rows] == [(1, -1, 3), ("Inf", "-Inf", 3)]
-    assert "Infinite estimates" in bench.words()
+    assert "Wild estimates, of which there are 3, are not left out" in bench.words()
     assert "could not be drawn" not in bench.report("html")
 
 

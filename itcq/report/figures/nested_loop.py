@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from itcq import plots
 from itcq.report.figures.layout import Layout
-from itcq.report.figures.panels import Measure, finite
+from itcq.report.figures.panels import Measure, finite, mark_wild
 from itcq.rounding import elide
 from itcq.stats.estimate import Z95
 from itcq.study.findings import Figure
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Canvas
 
 _OVERLAID = 2  # methods that can share a panel
@@ -50,6 +52,8 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
             ax.grid(axis="y")
             plots.threshold(ax, measure.target)
             ax.lines[-1].set_zorder(3)
+        if measure.has_wild.any():
+            _mark_wild(axes, measure, overlaid=overlaid)
         if overlaid and any(names := [elide(layout.method(method)) for method in measure.methods]):
             canvas.legend(steps, names, loc="outside upper center", ncols=_OVERLAID)
         layout.draw_loops(key)
@@ -60,3 +64,16 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
         f"{measure.target:g}."
     )
     return [Figure(f"nested-loop-{measure.name}", draw, caption)]
+
+
+def _mark_wild(axes: Sequence[Axes], measure: Measure, *, overlaid: bool) -> None:
+    """Fit the shared scale to the values without wild estimates, and mark the cells that have any."""
+    ends = measure.ends(np.arange(len(measure.values)))
+    margin = 0.08 * np.ptp(ends) or 0.05
+    axes[0].set_ylim(ends.min() - margin, ends.max() + margin)
+    for column, wild in enumerate(measure.has_wild.T):
+        ax, colour, offset = axes[0], plots.colour(column), (column + 1) / (len(measure.methods) + 1)
+        if not overlaid:
+            ax, colour, offset = axes[column], plots.colour(0), 0.5
+        at = np.flatnonzero(wild).astype(float) + offset
+        mark_wild(ax, at, measure.values[wild, column], measure.tame[wild, column], "y", colour)

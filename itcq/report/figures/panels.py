@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
 from itcq.analysis.rows import Indices
 from itcq.report.formats.text import wrap
 from itcq.rounding import elide
-from itcq.stats.estimate import Floats
+from itcq.stats.estimate import Z95, Floats, Mask
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -19,18 +19,56 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Measure:
-    """One measure, with a row for each cell of the layout and a column for each of `methods`."""
+    """One measure, with a row for each cell of the layout and a column for each of `methods`.
+
+    `tame` and `tame_mcses` are `values` and `mcses` without any wild estimates. They set a figure's scale.
+    """
 
     name: str
     target: float
     methods: Indices
     values: Floats
     mcses: Floats
+    tame: Floats
+    tame_mcses: Floats
 
     @property
     def distance(self) -> Floats:
         """How far each cell's worst method is from the target; -1 where there is none."""
         return np.asarray(np.fmax.reduce(np.abs(self.values - self.target), axis=1, initial=-1))
+
+    @property
+    def has_wild(self) -> Mask:
+        return np.asarray(~np.isnan(self.tame) & (self.tame != self.values))
+
+    def ends(self, rows: Indices) -> Floats:
+        """The lowest and the highest point that each method's scale must show, in two rows."""
+        value, half = finite(self.tame[rows]), Z95 * np.nan_to_num(finite(self.tame_mcses[rows]))
+        lowest = np.nanmin(value - half, axis=0, initial=self.target)
+        return np.array([lowest, np.nanmax(value + half, axis=0, initial=self.target)])
+
+
+def mark_wild(
+    ax: Axes, positions: Floats, values: Floats, tame: Floats, axis: Literal["x", "y"], colour: str
+) -> None:
+    """Rings for the values without wild estimates, and arrowheads where those with them are off the scale."""
+    low, high = ax.get_xlim() if axis == "x" else ax.get_ylim()
+    down, up = "<>" if axis == "x" else "v^"
+    marks = {
+        "o": tame,
+        down: np.where(values < low, low, np.nan),
+        up: np.where(values > high, high, np.nan),
+    }
+    for marker, at in marks.items():
+        ax.plot(
+            *((at, positions) if axis == "x" else (positions, at)),
+            linestyle="none",
+            marker=marker,
+            color=colour,
+            markerfacecolor="none" if marker == "o" else colour,
+            clip_on=False,
+            in_layout=False,
+        )
 
 
 def finite(values: Floats) -> Floats:

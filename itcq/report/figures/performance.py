@@ -1,7 +1,10 @@
 """The figures of any study with estimates."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,6 +17,9 @@ from itcq.report.figures.panels import Measure
 from itcq.report.figures.zip import zip_plots
 from itcq.rounding import elide
 from itcq.study.findings import Figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure as Canvas
 
 _METHODS, _METHOD_PAGES = 8, 3  # methods in a figure; such figures
 _ESTIMANDS = 8  # estimands that get figures
@@ -32,7 +38,7 @@ def performance_figures(performance: Performance) -> list[Figure]:
             note = f" Estimand: {elide(name, 100)}."
             if len(estimands) > _ESTIMANDS:
                 note += f" The first {_ESTIMANDS} of {len(estimands):,} estimands are drawn."
-            drawn = [_noted(figure, f"-{name}", note) for figure in drawn]
+            drawn = [_noted(_titled(figure, name), f"-{name}", note) for figure in drawn]
         figures += drawn
     return figures
 
@@ -47,7 +53,12 @@ def _estimand_figures(performance: Performance, layout: Layout, methods: Indices
             suffix = note = ""
             if len(pages) > 1:
                 suffix, note = f"-methods-{page}", f" {len(part)} of the {len(methods):,} methods."
-            if np.isinf(measure.values).any():
+            if measure.has_wild.any():
+                note += (
+                    f" Where there are wild estimates, a ring is the {measure.name} without them, and an "
+                    "arrowhead means that with them it is off the scale."
+                )
+            if (np.isinf(measure.values) & ~measure.has_wild).any():
                 note += " Infinite values are not drawn."
             drawn = (
                 nested_loop_plots(layout, measure),
@@ -61,13 +72,28 @@ def _estimand_figures(performance: Performance, layout: Layout, methods: Indices
 
 def _measures(performance: Performance, layout: Layout, methods: Indices) -> Iterator[Measure]:
     for name, target in {"bias": 0.0, "coverage": performance.groups.rows.about.level}.items():
-        values, mcses, _ = performance.measures[name]
-        measure = Measure(
-            name, target, methods, layout.matrix(values, methods), layout.matrix(mcses, methods)
-        )
-        if np.isfinite(measure.values).any():
+        whole = performance.measures[name]
+        parts = [whole.estimate, whole.mcse]
+        if performance.wild and name == "bias":  # A proportion cannot be thrown off its scale.
+            tame = performance.wild.without[name]
+            parts += list(np.where(tame.n > 0, (tame.estimate, tame.mcse), parts))
+        else:
+            parts += [whole.estimate, whole.mcse]
+        measure = Measure(name, target, methods, *(layout.matrix(part, methods) for part in parts))
+        if np.isfinite(measure.tame).any():
             yield measure
 
 
 def _noted(figure: Figure, suffix: str, note: str) -> Figure:
     return Figure(figure.id + suffix, figure.draw, figure.caption + note)
+
+
+def _titled(figure: Figure, title: str) -> Figure:
+    """The figure with a title, so that it says what it is about when it is saved without its caption."""
+
+    def draw(canvas: Canvas) -> None:
+        figure.draw(canvas)
+        canvas.set_figheight(canvas.get_figheight() + 0.2)
+        canvas.suptitle(elide(title, 30), x=0.005, horizontalalignment="left", fontsize=9)
+
+    return Figure(figure.id, draw, figure.caption)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from itcq.analysis.performance import Performance
 from itcq.report.figures.layout import Layout
 from itcq.report.figures.panels import Measure, method_title, sparse_ticks
 from itcq.rounding import elide
-from itcq.stats.estimate import Floats
+from itcq.stats.estimate import Floats, Mask
 from itcq.study.findings import Figure
 
 if TYPE_CHECKING:
@@ -42,9 +43,7 @@ def zip_plots(layout: Layout, measure: Measure, performance: Performance) -> lis
         grid = canvas.subplots(len(rows), len(measure.methods), squeeze=False)
         for row, axes in zip(rows.tolist(), grid, strict=True):
             teeth = [_teeth(performance, group) for group in group_at[row]]
-            ends = np.abs(np.concatenate([part[:2].ravel() for part in teeth]))
-            ends = ends[np.isfinite(ends) & (ends > 0)]
-            reach = 1.15 * np.quantile(ends, 0.99) if len(ends) else 1.0
+            reach = _reach(teeth)
             for ax, part, coverage in zip(axes, teeth, measure.values[row], strict=True):
                 _zip(ax, part, reach, coverage)
                 plots.threshold(ax, 100 * measure.target)
@@ -62,26 +61,42 @@ def zip_plots(layout: Layout, measure: Measure, performance: Performance) -> lis
     return [Figure("zip", draw, caption)]
 
 
+class Teeth(NamedTuple):
+    """Some of a group's intervals less the truth, with their centiles in the ranking."""
+
+    low: Floats
+    high: Floats
+    centile: Floats
+    wild: Mask
+
+
 @np.errstate(all="ignore")
-def _teeth(performance: Performance, group: float) -> Floats:
-    """A group's intervals less the truth, and their centiles, thinned: rows of lower, upper, centile."""
+def _teeth(performance: Performance, group: float) -> Teeth:
     if np.isnan(group):
-        return np.empty((3, 0))
-    inputs = performance.inputs
-    slots: Sequence[Floats] = (inputs.truth, inputs.lower, inputs.upper)
-    truth, low, high = (performance.groups.of(each, int(group)) for each in slots)
-    limits = np.array([low - truth, high - truth])
-    low, high = limits = limits[:, ~np.isnan(limits).any(axis=0)]
+        return Teeth(np.empty(0), np.empty(0), np.empty(0), np.empty(0, bool))
+    inputs, of = performance.inputs, partial(performance.groups.of, group=int(group))
+    low, high = (of(limit) - of(inputs.truth) for limit in inputs.limits)
+    wild = of(performance.wild.slots) if performance.wild else np.zeros(len(low), bool)
     # For estimate ± z se this is the usual ranking by |error| / se.
     order = np.lexsort((np.nan_to_num(np.abs(low + high) / (high - low)), (low > 0) | (high < 0)))
-    share = (np.arange(lines := min(len(order), _ZIP_LINES)) + 0.5) / lines
-    return np.vstack([limits[:, order[(share * len(order)).astype(int)]], 100 * share])
+    order = order[~np.isnan(low[order]) & ~np.isnan(high[order])]
+    lines = min(len(order), _ZIP_LINES)
+    share = (np.arange(lines) + 0.5) / lines
+    drawn = order[(share * len(order)).astype(int)]
+    return Teeth(low[drawn], high[drawn], 100 * share, wild[drawn])
 
 
-def _zip(ax: Axes, teeth: Floats, reach: float, coverage: float) -> None:
-    misses = (teeth[0] > 0) | (teeth[1] < 0)
+def _reach(panels: Sequence[Teeth]) -> float:
+    """Half the width of a scale that shows nearly all the intervals but the wild ones."""
+    ends = np.abs(np.concatenate([end[~teeth.wild] for teeth in panels for end in (teeth.low, teeth.high)]))
+    ends = ends[np.isfinite(ends) & (ends > 0)]
+    return 1.15 * float(np.quantile(ends, 0.99)) if len(ends) else 1.0
+
+
+def _zip(ax: Axes, teeth: Teeth, reach: float, coverage: float) -> None:
+    misses = (teeth.low > 0) | (teeth.high < 0)
     for chosen, colour in ((~misses, "#9ccbe8"), (misses, "#8a2f00")):
-        low, high, centile = teeth[:, chosen]
+        low, high, centile = teeth.low[chosen], teeth.high[chosen], teeth.centile[chosen]
         gap = np.full(len(low), np.nan)
         x = np.clip([low, high, gap], -2 * reach, 2 * reach).T.ravel()
         ax.plot(x, np.repeat(centile, 3), color=colour, linewidth=0.7, solid_capstyle="butt")
