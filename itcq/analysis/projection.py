@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
 
 from itcq.analysis.groups import Groups, Summary
-from itcq.analysis.performance import NOMINAL, Performance
+from itcq.analysis.performance import Performance
 from itcq.analysis.verdicts import JudgedFinding
 from itcq.store.stored_study import StoredStudy
 from itcq.study.design import Design
@@ -52,6 +52,21 @@ def project(record: StoredStudy, target_mcse: float) -> Projection:
     )
 
 
+def forecast_table(findings: Sequence[JudgedFinding]) -> Table | None:
+    """A row for each check whose rule implies a target."""
+    rows = [
+        {"check": f"{finding.id}: {check.id}", "rule": check.rule, **asdict(check.forecast)}
+        for finding in findings
+        for check in finding.checks
+        if check.forecast
+    ]
+    caption = (
+        "The chance that a method exactly on target fails each check at the planned reps, by Monte Carlo "
+        "error alone. A check's estimates are taken to be independent."
+    )
+    return Table("chance_of_failing", pd.DataFrame(rows), caption) if rows else None
+
+
 def reps_needed(
     findings: Sequence[JudgedFinding], groups: Groups, summaries: dict[str, Summary], target: float
 ) -> Table | None:
@@ -78,9 +93,10 @@ def reps_needed(
 def planning_summaries(performance: Performance) -> dict[str, Summary]:
     """Bias and coverage. A few reps often all cover, so coverage is taken to be no better than nominal."""
     coverage, _, n = performance.measures["coverage"]
+    level = performance.groups.rows.about.level
     with np.errstate(all="ignore"):
-        share = np.maximum(coverage * (1 - coverage), NOMINAL * (1 - NOMINAL))
-        return {"bias": performance.measures["bias"], "coverage": (coverage, np.sqrt(share / n), n)}
+        share = np.maximum(coverage * (1 - coverage), level * (1 - level))
+        return {"bias": performance.measures["bias"], "coverage": Summary(coverage, np.sqrt(share / n), n)}
 
 
 def _noisiest(

@@ -1,20 +1,57 @@
 """A study's findings held against what it registered: no outcome stands on too few reps."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from itcq.store.stored_study import StoredStudy
+from itcq.analysis.checks import Evaluator
+from itcq.analysis.evidence import Evidence, Part
+from itcq.analysis.forecast import Forecast, forecast
+from itcq.stats import Estimate
+from itcq.study.claims import Claim
 from itcq.study.findings import Check, Finding
+from itcq.study.rule import FEW, degrees_of_freedom, span
 
 UNDETERMINED = "undetermined"
+
+_LEAST_GIVEN = 30  # reps in which the condition of a check is true
+_WORST = 3  # cells that a check names
+
+
+@dataclass(frozen=True)
+class CellResult:
+    name: str
+    estimate: float
+    mcse: float
+    n: int
+    passed: bool
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The `total` estimates of a check over several cells, methods or estimands, of which some are `outside`.
+
+    For a method exactly on `target`, chance would put `expected_outside` there, and seldom over
+    `most_by_chance`. `worst` has the best instead, if `cells` is "any".
+    """
+
+    cells: str
+    total: int
+    outside: int
+    missing: int
+    target: float | None
+    expected_outside: float | None
+    most_by_chance: int | None
+    worst: list[CellResult]
 
 
 @dataclass(frozen=True)
 class JudgedCheck:
-    """A check as JSON shows it. `allowed` is the range within its thresholds."""
+    """A check as JSON shows it. `allowed` is the range within its thresholds.
+
+    `df` is that of an MCSE from few values. `n_run` includes the reps that `given` left out of `n`.
+    """
 
     id: str
     estimate: float
@@ -28,17 +65,30 @@ class JudgedCheck:
     n_cells: int
     allowed: tuple[float, float]
     label: str
+    df: float | None = None
+    given: str | None = None
+    n_run: int | None = None
+    tally: Tally | None = None
+    forecast: Forecast | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        numbers = {
-            name: float("nan" if stored[name] is None else stored[name]) for name in ("estimate", "mcse")
-        }
-        return cls(**{**stored, **numbers, "allowed": tuple(map(float, stored["allowed"]))})
+        parsed = _with_numbers(stored)
+        parsed["allowed"] = tuple(map(float, stored["allowed"]))
+        if tally := stored.get("tally"):
+            worst = [CellResult(**_with_numbers(cell)) for cell in tally["worst"]]
+            parsed["tally"] = Tally(**{**tally, "worst": worst})
+        if stored.get("forecast"):
+            parsed["forecast"] = Forecast(**stored["forecast"])
+        return cls(**parsed)
 
     @property
     def name(self) -> str:
         return self.label or self.id
+
+    @property
+    def value(self) -> Estimate:
+        return Estimate(self.estimate, self.mcse, self.n, df=self.df or math.inf)
 
     @property
     def result(self) -> str:
@@ -49,6 +99,11 @@ class JudgedCheck:
         return "met" if self.passed else "not met"
 
 
+def _with_numbers(stored: Mapping[str, Any]) -> dict[str, Any]:
+    numbers = {name: float("nan" if stored[name] is None else stored[name]) for name in ("estimate", "mcse")}
+    return {**stored, **numbers}
+
+
 @dataclass(frozen=True)
 class JudgedFinding:
     """A finding as JSON shows it. `shortfall` is empty when every check had all its reps."""
@@ -56,113 +111,173 @@ class JudgedFinding:
     id: str
     outcome: str
     text: str
-    checks: list[JudgedCheck]
-    shortfall: str
-    control: bool
-    caveats: list[str]
-    title: str
+    checks: list[JudgedCheck] = field(default_factory=list)
+    shortfall: str = ""
+    control: bool = False
+    caveats: list[str] = field(default_factory=list)
+    title: str = ""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "checks": [JudgedCheck.from_json(check) for check in stored["checks"]]})
+
+    @classmethod
+    def undetermined(cls, claim: Claim, reason: str) -> Self:
+        return cls(claim.id, UNDETERMINED, no_conclusion(reason), control=claim.control)
 
     @property
     def name(self) -> str:
         return self.title or self.id
 
 
-class Judge:
-    """Knows how many reps a study registered for any selection of its cells."""
+def no_conclusion(reason: str) -> str:
+    return f"No conclusion is drawn: {reason}{'' if reason.endswith(('.', '?', '…')) else '.'}"
 
-    def __init__(self, record: StoredStudy) -> None:
-        self._cells, self._tasks = record.cells, record.tasks
-        self._factors, self._is_pilot = record.factors, record.registration.description.pilot
-        self._no_results = record.results["error"].notna().all()
-        self._minimum: float = record.registration.description.about.min_complete
-        self._with_level: dict[tuple[str, Any], set[int]] = defaultdict(set)
-        for number, cell in enumerate(record.cells):
-            for level in cell.values.items():
-                self._with_level[level].add(number)
+
+class Judge:
+    """Gives each finding its outcome, or the reason why it can have none."""
+
+    def __init__(self, evaluator: Evaluator) -> None:
+        self._evaluator, rows = evaluator, evaluator.rows
+        self._done, self._total = rows.tasks["done"], sum(rows.tasks.values())
+        self._no_results = bool(rows.failed.all())
+        self._minimum = rows.about.min_complete
+
+    def claim(self, claim: Claim) -> JudgedFinding:
+        if all(self._evaluator.evidence(check).passed for check in claim.checks):
+            outcome, text = "passed" if claim.control else "holds", claim.text
+        else:  # The author's sentence by itself would state what was not found.
+            outcome, text = "failed" if claim.control else "fails", f"This does not hold: “{claim.text}”"
+        return self.finding(Finding(claim.id, outcome, text, claim.checks, control=claim.control))
 
     def finding(self, finding: Finding) -> JudgedFinding:
-        checks = [self._check(check) for check in finding.checks]
-        done, total = self._tasks["done"], sum(self._tasks.values())
-        needed = [*checks, *map(self._check, finding.rests_on)]
-        short = sorted((c for c in needed if c.n < c.n_registered), key=lambda c: c.n / c.n_registered)
-        least = (short[0].n, short[0].n_registered) if short else (done, total)
-        if short:
-            shortfall = f"{short[0].name} has {short[0].n:,} of its {short[0].n_registered:,} registered reps"
-            shortfall += f", and {len(short) - 1:,} more fall short" * (len(short) > 1)
-        else:
-            shortfall = f"{done:,} of {total:,} registered tasks are done" * (not checks and done < total)
-
-        reason = ""
+        own = [self._evaluator.evidence(check) for check in finding.checks]
+        needed = [*own, *map(self._evaluator.evidence, finding.rests_on)]
+        shortfall, reason = self._shortfall(needed, has_checks=bool(own))
+        problems = [f"{_name(each.check)} {self._problem(each)}" for each in needed if each.problem]
+        gaps = [gap for each in needed if (gap := self._gap(each))]
         if self._no_results:
             reason = "no task has a result"
-        elif shortfall and not self._enough(*least):
-            reason = f"{shortfall}; the minimum is {100 * self._minimum:g}%"
-            if short and done == total:
-                reason += self._hint(short[0], finding)
-        elif lacking := [check for check in needed if not check.sufficient]:
-            cause = "draws on no cell of this design" if not lacking[0].n_cells else "has no estimate"
-            reason = f"{lacking[0].name} {cause}"
-            if not lacking[0].n_cells and not self._is_pilot:
-                reason += f" (`where` takes exact levels of the factors: {', '.join(self._factors)})"
+        elif problems or gaps:
+            reason = problems[0] if problems else reason or gaps[0]
         caveats = [finding.caveats] if isinstance(finding.caveats, str) else list(map(str, finding.caveats))
-        caveats += [
-            f"{check.name} uses {check.n:,} values from {check.n_registered:,} registered reps. If it pools "
-            "methods or cells by mistake, its MCSE is too small."
-            for check in checks
-            if 0 < check.n_registered < check.n
-        ]
         return JudgedFinding(
             id=str(finding.id),
             outcome=UNDETERMINED if reason else str(finding.outcome),
-            text=f"No conclusion is drawn: {reason}." if reason else str(finding.text),
-            checks=checks,
+            text=no_conclusion(reason) if reason else str(finding.text),
+            checks=list(map(self._check, own)),
             shortfall=shortfall,
             control=bool(finding.control),
-            caveats=caveats,
+            caveats=[*caveats, *(f"{_name(each.check)} {each.caveat}" for each in own if each.caveat)],
             title=str(finding.title),
         )
 
-    def _hint(self, short: JudgedCheck, finding: Finding) -> str:
+    def _shortfall(self, needed: list[Evidence], *, has_checks: bool) -> tuple[str, str]:
+        """The reps that are lacking, in words; and the same as a reason, if they are too many."""
+        short = [(each, part) for each in needed for part in each.by_cell if part.run < part.registered]
+        if short:
+            evidence, part = min(short, key=lambda item: item[1].run / item[1].registered)
+            having, wanted = part.run, part.registered
+            text = f"{self._place(evidence, part)} has {having:,} of its {wanted:,} registered reps"
+            if len(short) > 1:
+                text += f", and {len(short) - 1:,} more fall short"
+            hint = self._hint(evidence, part) if self._done == self._total else ""
+        elif not has_checks and self._done < self._total:
+            having, wanted, hint = self._done, self._total, ""
+            text = f"{having:,} of {wanted:,} registered tasks are done"
+        else:
+            return "", ""
+        if self._enough(having, wanted):
+            return text, ""
+        return text, f"{text}; the minimum is {100 * self._minimum:g}%" + (f" ({hint})" if hint else "")
+
+    def _hint(self, evidence: Evidence, part: Part) -> str:
         """Why a check may lack reps although every task is done."""
-        if not short.n:
-            return " (do its rows exist? Look at the spelling of methods and levels)"
-        everywhere = len(self._cells) > 1 and any(check.where == {} for check in finding.checks)
-        return " (a check counts on every cell unless its `where` names some)" * everywhere
+        if part.run:
+            return evidence.hint
+        if evidence.check.is_computed:
+            return "if a method or a cell is not meant to give it, leave that out with `where`"
+        return "do its rows exist? Look at the spelling of methods and levels"
+
+    def _problem(self, evidence: Evidence) -> str:
+        """A check with its own Estimate may list levels that no cell has, so long as it selects some cell."""
+        if not evidence.n_cells and not evidence.check.is_computed:
+            for mistake in self._evaluator.full_selector.mistakes(evidence.check.where):
+                return f"{evidence.problem}: it {mistake}"
+        return evidence.problem
+
+    def _gap(self, evidence: Evidence) -> str:
+        """Why a check has no result although it has its reps."""
+        check = evidence.check
+        for part in evidence.by_cell:
+            if check.given is not None and part.used < _LEAST_GIVEN:
+                return (
+                    f"{self._place(evidence, part)} has {part.used:,} reps in which {check.given} is true; "
+                    f"the minimum is {_LEAST_GIVEN}"
+                )
+            if math.isnan(part.value.estimate):
+                return f"{self._place(evidence, part)} has no estimate"
+            if check.uses_mcse and not math.isfinite(part.value.mcse):
+                return f"{self._place(evidence, part)} has no MCSE"
+        return ""
+
+    def _place(self, evidence: Evidence, part: Part) -> str:
+        place = self._evaluator.describe(part) if len(evidence.by_cell) > 1 else ""
+        return f"{_name(evidence.check)} ({place})" if place else _name(evidence.check)
 
     def _enough(self, n: int, registered: int) -> bool:
         return n >= self._minimum * registered * (1 - 1e-12)  # 0.07 * 100 is just above 7.
 
-    def _check(self, check: Check) -> JudgedCheck:
-        cells = [self._cells[number] for number in self._candidates(check)]
-        reps = [cell.tasks for cell in cells if check.covers(cell.values)]
-        estimate, n = float(check.value.estimate), int(check.value.n)
-        needs_cells = isinstance(check.where, Mapping) or bool(check.where)
+    def _check(self, evidence: Evidence) -> JudgedCheck:
+        check, value = evidence.check, evidence.value
+        used, run, registered = evidence.reps
+        df = degrees_of_freedom(value)
+        by_mcse = [limit for limit in check.target_limits(value) if math.isfinite(limit.value)]
+        complete = all(self._enough(part.run, part.registered) for part in evidence.by_cell)
         return JudgedCheck(
             id=str(check.id),
-            estimate=estimate,
-            mcse=float(check.value.mcse),
-            n=n,
-            n_registered=sum(reps),
+            estimate=float(value.estimate),
+            mcse=float(value.mcse),
+            n=used,
+            n_registered=registered,
             rule=check.rule,
-            passed=bool(check.passed),
-            near=bool(check.near),
-            sufficient=self._enough(n, sum(reps))
-            and not math.isnan(estimate)
-            and bool(reps or not needs_cells),
-            n_cells=len(reps),
-            allowed=(
-                max((float(x) for x in (check.at_least, check.above) if x is not None), default=-math.inf),
-                min((float(x) for x in (check.at_most, check.below) if x is not None), default=math.inf),
-            ),
+            passed=evidence.passed,
+            near=evidence.near,
+            sufficient=complete and not evidence.problem and not self._gap(evidence),
+            n_cells=evidence.n_cells,
+            allowed=span([*check.fixed_limits, *by_mcse]),
             label=str(check.label),
+            df=float(df) if df < FEW and value.mcse > 0 else None,
+            given=check.given,
+            n_run=run,
+            tally=self._tally(evidence) if len(evidence.parts) > 1 else None,
+            forecast=forecast(evidence, self._evaluator),
         )
 
-    def _candidates(self, check: Check) -> Sequence[int] | set[int]:
-        """A superset of the check's cells, so that a check for each of thousands of cells stays quick."""
-        levels = check.where.items() if isinstance(check.where, Mapping) else ()
-        having = [self._with_level[level] for level in levels if isinstance(level[1], str | int | float)]
-        return set.intersection(*having) if having else range(len(self._cells))
+    def _tally(self, evidence: Evidence) -> Tally:
+        chance = evidence.chance
+        present = [part for part in evidence.ranked if not math.isnan(part.value.estimate)]
+        missing = len(evidence.parts) - len(present)
+        return Tally(
+            cells=evidence.check.cells,
+            total=len(evidence.parts),
+            outside=len(evidence.outside) - missing,
+            missing=missing,
+            target=evidence.target,
+            expected_outside=chance.expected if chance else None,
+            most_by_chance=chance.most if chance else None,
+            worst=[
+                CellResult(
+                    self._evaluator.describe(part),
+                    float(part.value.estimate),
+                    float(part.value.mcse),
+                    part.used,
+                    evidence.meets(part),
+                )
+                for part in present[:_WORST]
+            ],
+        )
+
+
+def _name(check: Check) -> str:
+    return str(check.label or check.id)

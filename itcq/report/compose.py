@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from itcq.analysis.analysis import Analysis
-from itcq.analysis.verdicts import UNDETERMINED, JudgedCheck, JudgedFinding
+from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding
 from itcq.report.amendments import amendment_blocks
+from itcq.report.checks import check_line
 from itcq.report.document import (
     Block,
-    CheckLine,
     Checks,
     Column,
     Grid,
@@ -24,24 +24,19 @@ from itcq.report.figures.checks import checks_figure
 from itcq.report.figures.performance import performance_figures
 from itcq.report.grids import grid_of
 from itcq.report.notices import notices, progress
-from itcq.report.protocol import design_blocks, prose
+from itcq.report.protocol import claim_blocks, design_blocks, prose
 from itcq.report.provenance import provenance_blocks
 from itcq.rounding import (
-    MISSING,
     count,
     duration,
     elide,
-    fixed,
-    places_against,
-    with_mcse,
 )
-from itcq.stats.estimate import Z95
 from itcq.study.findings import Figure, Table
 
 _DRAWN = 24  # findings of one study whose checks get a figure
 _KEY = (
-    "MCSE is the Monte Carlo standard error. A near miss or a narrow pass lies within 2 MCSE of a "
-    "threshold; that never changes an outcome."
+    "MCSE is the Monte Carlo standard error. A near miss or a narrow pass is one that such error could have "
+    "caused, as within 2 MCSE of a threshold; that never changes an outcome."
 )
 
 
@@ -51,7 +46,9 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     yield Paragraph(progress(analysis), status, "plain" if analysis.status == "final" else "warning")
     if analysis.findings:
         verdict = analysis.findings[0]
-        qualifier = "Stored" if analysis.stored else "" if analysis.status == "final" else analysis.status
+        qualifier = "" if analysis.status == "final" else analysis.status
+        if analysis.recalled and analysis.recalled[0] is verdict:
+            qualifier = "stored"
         yield Paragraph(
             verdict.text, f"{qualifier} verdict: ".lstrip().capitalize() + f"{verdict.outcome}.", "verdict"
         )
@@ -83,24 +80,20 @@ class Composer:
         if title:
             yield Paragraph(f"Study {analysis.name}", tone="note")
         yield from summary(analysis)
-        if error := analysis.errors.get("decide"):
+        for error in analysis.rule_errors.values():
             yield Verbatim(error.traceback)
-        drawn = analysis.findings[:_DRAWN]
-        controls = [finding for finding in analysis.findings if finding.control]
-        others = [finding for finding in analysis.findings if not finding.control]
-        for heading, findings in (("Findings", others), ("Controls", controls)):
-            blocks = [block for each in findings for block in self._finding(analysis, each, each in drawn)]
-            if findings and findings[0] is analysis.findings[0]:
-                blocks.insert(0, Paragraph(_KEY, tone="note"))
-            yield from _section(heading, blocks)
+        if analysis.has_started:
+            yield from self._findings(analysis)
         protocol = analysis.about.protocol
         yield from _section("The full study", [*self._projection(analysis)])
         yield from _section("Aims", prose(protocol["aims"]))
         yield from _section("Design", [*prose(protocol["design"]), *design_blocks(analysis)])
+        yield from _section("Claims", [*claim_blocks(analysis)])
         yield from _section("Estimands", prose(protocol["estimands"]))
         yield from _section("Methods", prose(protocol["methods"]))
         yield from _section("Performance", [*prose(protocol["performance"]), *self._performance(analysis)])
-        yield from _section("Failures and warnings", [*self._failures(analysis)])
+        if analysis.has_started:
+            yield from _section("Failures and warnings", [*self._failures(analysis)])
         yield from _section("Amendments and departures from the protocol", [*amendment_blocks(analysis)])
         yield from _section("Provenance", [*provenance_blocks(analysis.record)])
 
@@ -120,12 +113,22 @@ class Composer:
             self._used[name] += 1
             yield Picture(figure, name, self._label("Figure"))
 
+    def _findings(self, analysis: Analysis) -> Iterator[Block]:
+        drawn = analysis.findings[:_DRAWN]
+        controls = [finding for finding in analysis.findings if finding.control]
+        others = [finding for finding in analysis.findings if not finding.control]
+        for heading, findings in (("Findings", others), ("Controls", controls)):
+            blocks = [block for each in findings for block in self._finding(analysis, each, each in drawn)]
+            if findings and findings[0] is analysis.findings[0]:
+                blocks.insert(0, Paragraph(_KEY, tone="note"))
+            yield from _section(heading, blocks)
+
     def _finding(self, analysis: Analysis, finding: JudgedFinding, drawn: bool) -> Iterator[Block]:
         yield Heading(f"{finding.name}: {finding.outcome}", 3)
         yield Paragraph(finding.text)
         if finding.shortfall and finding.outcome != UNDETERMINED:
             yield Paragraph(f"{finding.shortfall}.", "Shortfall.", "warning")
-        if lines := [_line(check) for check in finding.checks]:
+        if lines := [check_line(check) for check in finding.checks]:
             yield Checks(lines)
             simulated = any(check.n_cells for check in finding.checks)
             yield from self._picture(analysis, checks_figure(finding, lines) if drawn and simulated else None)
@@ -137,6 +140,7 @@ class Composer:
             yield Paragraph(
                 f"It has {count(plan.tasks, 'task')}. Their cost is not known until one is done here."
             )
+            yield from self._table(analysis, analysis.forecasts)
             return
         text = f"Its {count(plan.tasks, 'task')} would take about {duration(plan.cpu_seconds)} of CPU time."
         if plan.cells_measured < plan.cells:
@@ -145,16 +149,18 @@ class Composer:
                 "and each of the others is given the cost of the most similar that ran."
             )
         yield Paragraph(text)
+        yield from self._table(analysis, analysis.forecasts)
         yield from self._table(analysis, analysis.reps_needed)
 
     def _performance(self, analysis: Analysis) -> Iterator[Block]:
         if not analysis.has_results:
-            yield Paragraph("There are no results to describe.")
+            if analysis.has_started:
+                yield Paragraph("There are no results to describe.")
             return
         if analysis.status != "final":
             yield Paragraph(progress(analysis), f"{analysis.status.capitalize()}.", "note")
         for part, error in analysis.errors.items():
-            if part != "decide":
+            if part not in analysis.rule_errors:
                 yield Paragraph(error, f"The study's {part} could not be made.", "warning")
                 yield Verbatim(error.traceback)
         for figure in analysis.figures:
@@ -185,20 +191,3 @@ class Composer:
 
 def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
     return [Heading(title, 2), *blocks] if blocks else []
-
-
-def _line(check: JudgedCheck) -> CheckLine:
-    places, half = places_against(check.estimate, check.mcse, check.allowed), Z95 * check.mcse
-    limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
-    exact = not check.n_cells and not check.mcse
-    return CheckLine(
-        name=check.name,
-        estimate=fixed(check.estimate, places) if exact else with_mcse(check.estimate, check.mcse, places),
-        interval=" to ".join(limits) if math.isfinite(check.estimate + half) and not exact else MISSING,
-        rule=check.rule,
-        reps=f"{check.n:,} of {check.n_registered:,}" if check.n_registered else MISSING,
-        result=check.result,
-        value=check.estimate,
-        half_width=half,
-        allowed=check.allowed,
-    )

@@ -104,7 +104,7 @@ def _without_blank_rows(keys: Sequence[Column], run: Sequence[Column]) -> list[C
 
 @dataclass(frozen=True)
 class CheckLine:
-    """One check in words, with the numbers that draw it."""
+    """One check in words, with the numbers that draw it. Over several `cells` those are the worst one's."""
 
     name: str
     estimate: str
@@ -115,11 +115,16 @@ class CheckLine:
     value: float
     half_width: float
     allowed: tuple[float, float]
+    cells: str = ""
 
 
 @dataclass(frozen=True)
 class Checks:
     lines: Sequence[CheckLine]
+
+    def notes(self) -> list[Paragraph]:
+        """What the checks over several cells say of them, to follow the grid."""
+        return [Paragraph(line.cells, f"{line.name}:", "note") for line in self.lines if line.cells]
 
     def grid(self) -> Grid:
         names = {

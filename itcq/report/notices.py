@@ -5,9 +5,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from itcq.analysis.analysis import Analysis
-from itcq.analysis.verdicts import UNDETERMINED
+from itcq.analysis.verdicts import UNDETERMINED, JudgedCheck, JudgedFinding
 from itcq.report.amendments import amendment_notices
+from itcq.report.checks import misses
 from itcq.rounding import count, listed
+
+_PASSED = ("passed", "pass", "passes", "holds", "ok")  # Any other outcome of a control is shown.
+_ROUGH = 10  # degrees of freedom, below which an MCSE is often wrong by a quarter or more
+_STRICT = 0.2  # the chance of failing by error alone at which a pilot warns
 
 
 class Notice(NamedTuple):
@@ -23,6 +28,10 @@ def progress(analysis: Analysis) -> str:
         return f"Every registered task has ended ({total:,})."
     if analysis.status == "pilot":
         return f"A trial, not the registered study. {ended:,} of {count(total, 'task')} ended."
+    if not analysis.has_started:
+        return (
+            f"None of the {count(total, 'registered task')} has ended, so this is the study's registration."
+        )
     return f"{ended:,} of {count(total, 'registered task')} ended. Everything here may change."
 
 
@@ -35,6 +44,8 @@ def _source(analysis: Analysis) -> Iterator[Notice]:
     record, stored = analysis.record, analysis.stored
     if stored:
         text = f"Stored on {stored['stored_at']} by code {stored['code_hash'][:12]}, not computed now."
+        if len(analysis.recalled) < len(analysis.findings):
+            text += f" That is true of: {listed([finding.name for finding in analysis.recalled])}."
         yield Notice("Stored findings", text)
         if stored["tasks"] != record.tasks:
             done, total = stored["tasks"]["done"], sum(stored["tasks"].values())
@@ -42,9 +53,11 @@ def _source(analysis: Analysis) -> Iterator[Notice]:
             yield Notice("Findings out of date", text)
     if analysis.unavailable:
         text = "The study's own rules, tables and figures could not be run. "
+        if analysis.about.claims:
+            text = "The study's own functions could not be run. Claims that have none were judged as usual. "
         yield Notice("Code unavailable", text + _without_diffs(analysis.unavailable))
-    if error := analysis.errors.get("decide"):
-        yield Notice("Decision rules failed", f"decide raised {error}")
+    for part, error in analysis.rule_errors.items():
+        yield Notice("Decision rules failed", f"{part} raised {error}")
     if record.blocked and record.tasks["pending"]:
         yield Notice("Blocked", _without_diffs(record.blocked))
 
@@ -60,18 +73,65 @@ def _findings(analysis: Analysis) -> Iterator[Notice]:
     verdict = analysis.findings[0]
     controls = [finding for finding in analysis.findings if finding.control]
     for control in controls:
-        if control.outcome == "failed":
-            yield Notice("Failed control", f"{control.name}: {control.text}")
+        if control.outcome != UNDETERMINED and control.outcome.lower() not in _PASSED:
+            yield _control(control)
     if verdict.outcome != UNDETERMINED:
         if names := [control.name for control in controls if control.outcome == UNDETERMINED]:
             yield Notice("Undetermined control", f"{listed(names)}.")
         if verdict.shortfall:
             yield Notice("Shortfall", f"{verdict.shortfall}.")
         for result in ("near miss", "narrow pass"):
-            if names := [f"{c.name} (rule {c.rule})" for c in verdict.checks if c.result == result]:
-                yield Notice(result.capitalize(), f"Within 2 MCSE of a threshold: {listed(names)}.")
+            if text := _close_calls(verdict, result):
+                yield Notice(result.capitalize(), text)
+        rough = [check for check in verdict.checks if check.df is not None and check.df < _ROUGH]
+        if names := [f"{check.name} ({check.df:.0f} df)" for check in rough]:
+            text = f"It rests on few values, and may be far too small, in: {listed(names)}."
+            yield Notice("Rough MCSE", f"{text} Intervals and near misses allow for that with t quantiles.")
     for caveat in dict.fromkeys(caveat for finding in analysis.findings for caveat in finding.caveats):
         yield Notice("Caveat", caveat)
+    yield from _strict_rules(analysis)
+
+
+def _control(control: JudgedFinding) -> Notice:
+    """The notice for a control that did not pass, whatever word its author has for that."""
+    if control.outcome.lower().startswith("fail"):
+        topic, text = "Failed control", f"{control.name}: {control.text}"
+    else:
+        topic = "Control" if all(check.passed for check in control.checks) else "Failed control"
+        text = f"{control.name} is {control.outcome}: {control.text}"
+    if near := _close_calls(control, "near miss"):
+        text += f" Near miss. {near}"
+    return Notice(topic, text)
+
+
+def _close_calls(finding: JudgedFinding, result: str) -> str:
+    """The checks that are a near miss, or those that are a narrow pass."""
+
+    def named(check: JudgedCheck) -> str:
+        return f"{check.name} (rule {check.rule})"
+
+    near, counted = [], []
+    for check in finding.checks:
+        if check.result != result:
+            continue
+        if check.tally and check.tally.cells != "any" and not check.passed:
+            counted.append(f"{named(check)} is {misses(check, check.tally)}.")
+        else:
+            near.append(named(check))
+    sentences = [f"Within 2 MCSE of a threshold: {listed(near)}."] if near else []
+    return listed([*sentences, *counted], separator=" ")
+
+
+def _strict_rules(analysis: Analysis) -> Iterator[Notice]:
+    chances = [
+        f"{check.name} {'over 99%' if chance > 0.99 else f'{chance:.0%}'}"
+        for finding in analysis.findings
+        for check in finding.checks
+        if check.forecast and (chance := check.forecast.chance_of_failing) >= _STRICT
+    ]
+    if chances:
+        text = f"At the planned reps, the chance that a method exactly on target fails is: {listed(chances)}."
+        yield Notice("Rule too strict", f"{text} Plan more reps, or use `within_mcse`, or pool the cells.")
 
 
 def _mistakes(analysis: Analysis) -> Iterator[Notice]:

@@ -1,4 +1,4 @@
-"""The sections that say what was registered, and what has changed since."""
+"""The sections that say what was registered."""
 
 import inspect
 import re
@@ -8,6 +8,7 @@ from itcq.analysis.analysis import Analysis
 from itcq.analysis.rows import ranked_levels
 from itcq.report.document import Block, Bullets, Column, Grid, Paragraph
 from itcq.rounding import count, elide, listed
+from itcq.study.claims import check_in_words, restore_claim
 
 
 def prose(text: str) -> list[Block]:
@@ -15,7 +16,10 @@ def prose(text: str) -> list[Block]:
     blocks: list[Block] = []
     for part in re.split(r"\n\s*\n", inspect.cleandoc(text)):
         opening, *items = (re.sub(r"\s*\n\s*", " ", piece).strip() for piece in re.split(r"(?m)^- ", part))
-        blocks += [Paragraph(opening)] * bool(opening) + [Bullets(items)] * bool(items)
+        if opening:
+            blocks.append(Paragraph(opening))
+        if items:
+            blocks.append(Bullets(items))
     return blocks
 
 
@@ -24,10 +28,22 @@ def design_blocks(analysis: Analysis) -> Iterator[Block]:
     reps = sorted({cell.tasks for cell in cells})
     each = count(reps[0], "rep") if len(reps) == 1 else f"{reps[0]:,} to {reps[-1]:,} reps"
     total = count(sum(cell.tasks for cell in cells), "task")
-    yield Paragraph(
-        f"{'The pilot has ' * (analysis.status == 'pilot')}{count(len(cells), 'cell')} of {each}: {total}."
-    )
+    opening = "The pilot has " if analysis.status == "pilot" else ""
+    yield Paragraph(f"{opening}{count(len(cells), 'cell')} of {each}: {total}.")
     if factors:
         ranked = (ranked_levels([cell.values.get(name) for cell in cells])[0] for name in factors)
         levels = [listed([elide(level, 200) for level in each], 30, ", ") for each in ranked]
         yield Grid([Column("Factor", factors, key=True), Column("Levels", levels)])
+
+
+def claim_blocks(analysis: Analysis) -> Iterator[Block]:
+    """The claims as they were registered, in words."""
+    for claim in map(restore_claim, analysis.about.claims):
+        yield Paragraph(claim.text, f"{claim.id}, a control:" if claim.control else f"{claim.id}:")
+        yield Bullets([f"{check.label or check.id}: {check_in_words(check)}." for check in claim.checks])
+    if analysis.about.claims:
+        yield Paragraph(
+            "A claim holds if all its checks are met, for each method and estimand that they select. It is "
+            f"undetermined if a cell has under {100 * analysis.about.min_complete:g}% of its reps.",
+            tone="note",
+        )

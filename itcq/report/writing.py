@@ -43,7 +43,7 @@ def write_report(
     """Report on the named studies, to `output` or to stdout, and save each figure in the folder `figures`.
 
     Markdown's figures go in a folder beside `output` unless `figures` names another. Raises `ItcqError`,
-    after writing, if a study's `decide` raised on final results.
+    after writing, if a study's `decide`, or a function in a claim, raised on final results.
     """
     target_mcse = TARGET_MCSE if target_mcse is None else target_mcse
     _check_request(format, output, figure_format, target_mcse)
@@ -66,8 +66,10 @@ def write_report(
                 blocks += _drawn(composer.study(analysis), formats, images)
             if format == "json":
                 studies.append(study_json(analysis))
-        if analysis.status == "final" and "decide" in analysis.errors:
-            broken.append(f"{name} has no verdict: its `decide` raised {analysis.errors['decide']}")
+        if analysis.status == "final":
+            for part, error in analysis.rule_errors.items():
+                lacks = "lacks a finding" if analysis.findings else "has no verdict"
+                broken.append(f"{name} {lacks}: its `{part}` raised {error}")
     if not names:
         blocks = [*verdicts, Paragraph("The database holds no study.")]
     elif on_screen:  # The top has scrolled away by the time that the user looks.

@@ -72,9 +72,7 @@ def validate_claims(study: Study) -> None:
             raise StudyError(f"Two claims have the id {claim.id!r}.")
         seen.add(claim.id)
         for check in claim.checks:
-            for mistake in selector.mistakes(check.where):
-                raise StudyError(f"Check {check.id!r} of claim {claim.id!r} {mistake}")
-            for mistake in method_mistakes(check, study.methods) if study.methods else ():
+            for mistake in (*selector.mistakes(check.where), *option_mistakes(check, study.methods or None)):
                 raise StudyError(f"Check {check.id!r} of claim {claim.id!r} {mistake}")
 
 
@@ -83,8 +81,12 @@ def named(check: Check, key: str) -> list[Any]:
     return [name for each in alternatives(check.where) if key in each for name in levels_in(each[key])]
 
 
-def method_mistakes(check: Check, methods: Sequence[str]) -> Iterator[str]:
-    """What is wrong with the methods that a check names, as phrases to follow its name."""
+def option_mistakes(check: Check, methods: Sequence[str] | None) -> Iterator[str]:
+    """What is wrong with a check's options, as phrases to follow its name. The `methods` may be unknown."""
+    if check.value in COLUMNS and check.value not in MEASURES and (check.given or check.versus):
+        yield f"asks for {check.value}, to which `given` and `versus` cannot apply."
+    if methods is None:
+        return
     selected = named(check, "method")
     for name in selected if check.versus is None else [*selected, check.versus]:
         if name not in methods:
@@ -103,7 +105,8 @@ def validate_measures(claims: Sequence[Claim], source: str) -> None:
             name = check.value
             if not isinstance(name, str) or name in COLUMNS:
                 continue
-            meant = [column for column in COLUMNS if is_misspelling(name, column)]
+            stem = name.removesuffix("_mcse").removesuffix("_n")
+            meant = [measure + name[len(stem) :] for measure in MEASURES if is_misspelling(stem, measure)]
             if meant and not _may_be_metric(name, claims, source):
                 raise StudyError(
                     f"Check {check.id!r} of claim {claim.id!r} asks for {name!r}, which is not a performance "

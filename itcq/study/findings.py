@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from itcq.errors import StudyError
 from itcq.study.rule import Rule
-from itcq.study.selection import Selector, Where, alternatives
+from itcq.study.selection import Selector, Where, alternatives, levels_in
 from itcq.study.spelling import suggestion
 
 if TYPE_CHECKING:
@@ -106,8 +106,9 @@ class Check(Rule):
             object.__setattr__(self, "where", list(self.where))
         if not all(isinstance(each, Mapping) for each in (self.where if is_list else [self.where])):
             self._refuse(f"needs factors and their levels for `where`, such as {{'n': 50}}: {self.where!r}.")
-        if self.is_computed and not alternatives(self.where):
-            self._refuse("has an empty list for `where`, which selects nothing to compute from.")
+        lists = [levels_in(given) for each in alternatives(self.where) for given in each.values()]
+        if self.is_computed and not all([alternatives(self.where), *lists]):
+            self._refuse("has an empty list in `where`, which selects nothing to compute from.")
         if not self.is_computed and (self.cells != "every" or self.given or self.versus):
             self._refuse(
                 "has an Estimate, to which `cells`, `given` and `versus` cannot apply. Give it the name of "
@@ -148,7 +149,7 @@ class Check(Rule):
 
     def covers(self, cell: Mapping[str, Any]) -> bool:
         """Whether `where` includes this cell."""
-        return any(Selector([cell]).cells(each) for each in alternatives(self.where))
+        return bool(Selector([cell]).union(self.where))
 
 
 def rounded(value: float, places: int) -> float:

@@ -71,6 +71,11 @@ class Rule:
         return span(self.fixed_limits)
 
     @property
+    def uses_mcse(self) -> bool:
+        """Whether the rule cannot be applied without an MCSE."""
+        return any(k is not None for k in (self.beyond_mcse, self.within_mcse, self.clear_by_mcse))
+
+    @property
     def rule(self) -> str:
         """The rule in words, such as '>= 0.05' or '0.93 to 0.97'."""
         parts = [str(limit) for limit in self.fixed_limits]
@@ -117,7 +122,7 @@ class Rule:
             limits = self._threshold_limits(value)
         if is_unanimous(value):
             reach = margin(value, mcses)
-            limits = [limit for limit in limits if 0 < limit.value < 1]
+            limits = [limit for limit in limits if limit.value not in (0, 1)]  # No share lies beyond these.
         else:
             reach = widened(mcses, value) * value.mcse
         return bool(reach > 0) and any(abs(limit.room(value.estimate)) <= reach for limit in limits)

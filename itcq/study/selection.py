@@ -57,6 +57,10 @@ class Selector:
         ]
         return set.intersection(*sorted(each, key=len)) if each else range(self._count)
 
+    def union(self, where: Where) -> set[int]:
+        """The numbers of the cells that any of the mappings of a `where` selects."""
+        return set().union(*map(self.cells, alternatives(where)))
+
     def mistakes(self, where: Where) -> Iterator[str]:
         """What `where` names that no cell has, as phrases to follow the name of a check."""
         for selection in alternatives(where):

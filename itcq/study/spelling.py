@@ -35,6 +35,6 @@ def is_misspelling(given: str, name: str) -> bool:
     edits = difflib.SequenceMatcher(None, typed, meant).get_opcodes()
     wrong = sum(max(i2 - i1, j2 - j1) for kind, i1, i2, j1, j2 in edits if kind != "equal")
     if len(meant) > 5:
-        return wrong <= 2
+        return wrong <= (2 if typed[:1] == meant[0] else 1)  # Leverage is not coverage.
     one_lost = wrong == 1 and 3 <= len(typed) < len(meant)
     return one_lost or (wrong <= 2 and set(typed) == set(meant))

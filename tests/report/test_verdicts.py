@@ -181,3 +181,31 @@ def test_a_pilot_projects_the_cost_and_the_reps_for_a_target(bench):
     spread = max(row["empirical_se"] for row in study["tables"]["performance"])
     assert needed == {"bias": pytest.approx((spread / 0.005) ** 2, abs=1), "coverage": 1900}
     assert "about 60 min of CPU time" in bench.words()
+
+
+@pytest.mark.parametrize(
+    ("outcome", "estimate", "notice"),
+    [
+        ("fail", 0.3, "Failed control. null: Off."),
+        ("broken", 0.3, "Failed control. null is broken: Off."),
+        (
+            "failed",
+            0.49,
+            "Failed control. null: Off. Near miss. Within 2 MCSE of a threshold: c (rule > 0.5).",
+        ),
+        ("detected", 0.7, "! Control. null is detected: Off."),
+        ("passed", 0.7, None),
+    ],
+)
+def test_a_control_that_does_not_pass_stands_beside_the_verdict(bench, outcome, estimate, notice):
+    check = f"Check('c', E({estimate}, 0.01, 20), above=0.5)"
+    findings = f"[Finding('f', 'yes', 'On.'), Finding('null', {outcome!r}, 'Off.', [{check}], control=True)]"
+    top = beside_verdict(bench.init(deciding(findings)).work())
+    assert top.endswith(notice or "Verdict: yes. On.")
+
+
+def test_an_mcse_from_few_values_does_not_pass_for_a_sure_one(bench):
+    bench.init(deciding("[Finding('f', 'yes', 'So.', [Check('c', E(1, 0.1, 20, df=2), above=0.6)])]")).work()
+    assert "Rough MCSE" in beside_verdict(bench)
+    assert "narrow pass c = 1.00 (0.10)" in bench.words()
+    assert "0.57 to 1.43 (t, 2 df)" in bench.words()

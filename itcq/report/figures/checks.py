@@ -22,10 +22,11 @@ _LABEL = 50  # characters on a line
 
 def checks_figure(finding: JudgedFinding, checks: Sequence[CheckLine]) -> Figure | None:
     """A panel for each rule, with a row for each check that follows it; None if there is nothing to draw."""
-    panels: dict[str, list[CheckLine]] = {}
+    panels: dict[tuple[str, tuple[float, float]], list[CheckLine]] = {}
     for check in [check for check in checks if math.isfinite(check.value)][:_ROWS]:
-        if check.rule in panels or len(panels) < _PANELS:
-            panels.setdefault(check.rule, []).append(check)
+        rule = check.rule, check.allowed  # With `within_mcse`, one rule has limits of its own in each check.
+        if rule in panels or len(panels) < _PANELS:
+            panels.setdefault(rule, []).append(check)
     if not panels:
         return None
 
@@ -42,6 +43,8 @@ def checks_figure(finding: JudgedFinding, checks: Sequence[CheckLine]) -> Figure
         f"{finding.name}: estimates with 95% Monte Carlo intervals. Dashed lines are thresholds, shading "
         "is within them, and filled points meet their rule."
     )
+    if any(check.cells for check in checks):
+        caption += " A check over several cells is drawn at the one that decides it."
     if drawn < len(checks):
         caption += f" {drawn} of the {len(checks):,} checks are drawn."
     return Figure(f"checks-{finding.id}", draw, caption)

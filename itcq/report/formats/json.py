@@ -51,6 +51,7 @@ def study_json(analysis: Analysis) -> dict[str, Any]:
         "errors": analysis.errors,
         "projection": analysis.projection,
         "protocol": analysis.about.protocol,
+        "claims": analysis.about.claims,
         "departures": analysis.about.departures,
         "amendments": record.versions[1:],
         "warnings": [{"text": text, "tasks": tasks} for text, tasks in record.warnings.items()],
@@ -64,7 +65,8 @@ def _named(analysis: Analysis) -> Iterator[tuple[str, Table]]:
     """Every table under its id. Where two share one, the study's own keeps it."""
     performance = analysis.performance.tables if analysis.performance else []
     taken = set()
-    for table in (*analysis.tables, *performance, analysis.metrics, analysis.failures, analysis.reps_needed):
+    general = (*performance, analysis.metrics, analysis.failures, analysis.reps_needed, analysis.forecasts)
+    for table in (*analysis.tables, *general):
         if table is not None:
             name = table.id
             while name in taken:

@@ -34,7 +34,7 @@ def _block(block: Block, links: Mapping[str, str]) -> str:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             return f"{fence}text\n{visible(text).rstrip()}\n{fence}"
         case Checks():
-            return _block(block.grid(), links)
+            return render_markdown([block.grid(), *block.notes()], links).rstrip()
         case Grid(columns, label, caption):
             rows = [
                 [escape(column.name) for column in columns],

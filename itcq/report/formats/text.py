@@ -128,6 +128,8 @@ class _Page:
         details = f"{check.interval}; reps {check.reps}".removeprefix(f"{MISSING}; ")
         for number, line in enumerate(wrap(details, self.width - 16 - _GAUGE)):
             yield " " * 15 + (" " * _GAUGE if number else gauge(check)) + " " + line
+        if check.cells:
+            yield from (" " * 15 + line for line in wrap(check.cells, self.width - 15))
 
     def panel(self, columns: Sequence[Column]) -> Iterator[str]:
         widths = [min(column.width, _WIDEST) for column in columns]

@@ -1,0 +1,70 @@
+"""A judged check in words."""
+
+import math
+
+from itcq.analysis.verdicts import CellResult, JudgedCheck, Tally
+from itcq.report.document import CheckLine
+from itcq.rounding import MISSING, fixed, places_against, significant, with_mcse
+from itcq.stats.estimate import Z95
+from itcq.study.rule import widened
+
+
+def check_line(check: JudgedCheck) -> CheckLine:
+    places = places_against(check.estimate, check.mcse, check.allowed)
+    half = widened(Z95, check.value) * check.mcse
+    limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
+    exact = not check.n_cells and not check.mcse
+    interval = " to ".join(limits) if math.isfinite(check.estimate + half) and not exact else MISSING
+    if check.df is not None and interval != MISSING:
+        interval += f" (t, {check.df:.0f} df)"
+    return CheckLine(
+        name=check.name,
+        estimate=fixed(check.estimate, places) if exact else with_mcse(check.estimate, check.mcse, places),
+        interval=interval,
+        rule=check.rule,
+        reps=_reps(check),
+        result=check.result,
+        value=check.estimate,
+        half_width=half,
+        allowed=check.allowed,
+        cells=_cells(check, check.tally) if check.tally else "",
+    )
+
+
+def _reps(check: JudgedCheck) -> str:
+    if not check.n_registered:
+        return MISSING
+    if check.given is None:
+        return f"{check.n:,} of {check.n_registered:,}"
+    return f"{check.n:,} with {check.given}, in {check.n_run:,} of {check.n_registered:,}"
+
+
+def misses(check: JudgedCheck, tally: Tally) -> str:
+    """How many estimates are outside the rule, beside how many chance would put there."""
+    unit = "cells" if tally.total == check.n_cells and tally.cells != "pooled" else "estimates"
+    if tally.outside and tally.cells != "any":
+        text = f"not met in {tally.outside:,} of {tally.total:,} {unit}"
+    else:
+        text = f"met in {tally.total - tally.outside - tally.missing:,} of {tally.total:,} {unit}"
+    if tally.missing:
+        text += f", and {tally.missing:,} missing"
+    if tally.expected_outside is not None:
+        expected = significant(tally.expected_outside, 2) if tally.expected_outside >= 0.01 else "under 0.01"
+        text += f"; for a method exactly at {tally.target:g}, chance alone would put {expected} outside"
+        if tally.most_by_chance:
+            text += f", and seldom over {tally.most_by_chance:,}"
+    return text
+
+
+def _cells(check: JudgedCheck, tally: Tally) -> str:
+    def shown(cell: CellResult) -> str:
+        places = places_against(cell.estimate, cell.mcse, check.allowed)
+        return f"{with_mcse(cell.estimate, cell.mcse, places)} at {cell.name.replace('; ', ', ')}"
+
+    count = misses(check, tally)
+    text = f"{count[0].upper()}{count[1:]}."
+    # Beside cells that fail, one that passes would look like another of them.
+    named = [cell for cell in tally.worst if cell.passed == tally.worst[0].passed]
+    if named:
+        text += f" {'Best' if tally.cells == 'any' else 'Worst'}: {'; '.join(map(shown, named))}."
+    return text
