@@ -14,6 +14,7 @@ from itcq.errors import StudyError
 
 _SOURCE = {".py", ".r", ".stan"}
 _KEPT = 1_000_000  # bytes; a larger data file is recorded by its hash alone
+_SECRET = {".Renviron", ".env"}  # These often hold passwords, so only their hashes are recorded.
 _SHOWN = 60  # lines of one file's difference
 
 
@@ -22,12 +23,15 @@ class File(NamedTuple):
     text: str | None
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, *, keep_text: bool = True) -> Self:
         is_source = path.suffix.lower() in _SOURCE
-        if not is_source and path.stat().st_size > _KEPT:
-            with path.open("rb") as stream:
-                return cls(hashlib.file_digest(stream, "sha256").hexdigest(), None)
-        content = path.read_bytes()
+        if is_source or (keep_text and path.name not in _SECRET and path.stat().st_size <= _KEPT):
+            return cls.of(path.read_bytes(), is_source=is_source)
+        with path.open("rb") as stream:
+            return cls(hashlib.file_digest(stream, "sha256").hexdigest(), None)
+
+    @classmethod
+    def of(cls, content: bytes, *, is_source: bool = True) -> Self:
         if is_source:  # Git and editors change line ends without changing the program.
             content = content.replace(b"\r\n", b"\n")
         text = None if b"\0" in content else content.decode(errors="backslashreplace")
@@ -41,12 +45,14 @@ class Code:
     files: Mapping[str, File]
 
     @classmethod
-    def read(cls, folder: Path, paths: Iterable[Path]) -> Self:
-        files = {}
+    def read(cls, folder: Path, paths: Iterable[Path], known: Mapping[Path, File] | None = None) -> Self:
+        """The files at `paths`, and those that are `known`, which are not read again."""
+        files = {os.path.relpath(path, folder): file for path, file in (known or {}).items()}
         for path in paths:
             if not path.is_file():
                 raise StudyError(f"The study depends on {path}, which is not a file.")
-            files[os.path.relpath(path, folder)] = File.read(path)
+            if (name := os.path.relpath(path, folder)) not in files:
+                files[name] = File.read(path)
         return cls(dict(sorted(files.items())))
 
     @property
@@ -69,7 +75,9 @@ class Code:
                 yield f"file {'added' if was is None else 'removed'}: {name}"
             elif was.hash != now.hash:
                 yield f"file changed: {name}"
-                before, after = (was.text or "").splitlines(), (now.text or "").splitlines()
+                if was.text is None or now.text is None:
+                    continue
+                before, after = was.text.splitlines(), now.text.splitlines()
                 lines = difflib.unified_diff(before, after, lineterm="", n=1)
                 yield from (f"  {line[:200]}" for line in itertools.islice(lines, 2, _SHOWN + 2))
                 if next(lines, None) is not None:

@@ -14,11 +14,15 @@ class FinalStates:
     """The states in which tasks have left one generator. `call` is how code would seed it."""
 
     def __init__(self, call: str) -> None:
-        self._call = call
+        self.message = f"{call} is called with the same seed in different tasks."
         self._tasks: dict[Hashable, Hashable] = {}
 
+    def repeats(self, task: Hashable, state: Hashable) -> bool:
+        """Whether another task has left the same state."""
+        if len(self._tasks) < _REMEMBERED:
+            self._tasks.setdefault(state, task)
+        return self._tasks.get(state, task) != task
+
     def note(self, task: Hashable, state: Hashable) -> None:
-        if self._tasks.get(state, task) != task:
-            warnings.warn(f"{self._call} is called with the same seed in different tasks.", SeedWarning, 2)
-        elif len(self._tasks) < _REMEMBERED:
-            self._tasks[state] = task
+        if self.repeats(task, state):
+            warnings.warn(self.message, SeedWarning, 2)

@@ -12,29 +12,39 @@ from numpy.random import PCG64, Generator, SeedSequence
 from itcq.study.reseeding import FinalStates
 
 _adopted: list[Any] = []
-_identity, _forks = "", 0  # What was seeded last, and how many processes have been forked since.
+_identity = ""  # What was seeded last.
+_started: dict[str, int] = {}  # How many forks, other processes and jobs there have been since.
 _numpy_final_states, _random_final_states = FinalStates("np.random.seed()"), FinalStates("random.seed()")
 
 
+def task_identity(seed: int, cell_key: str, rep: int, *, pilot: bool) -> str:
+    """The text that a task's streams are made from. A pilot's are unrelated to the registered ones."""
+    return f"{'pilot' if pilot else 'study'}|{seed}|{cell_key}|{rep}"
+
+
+def cell_identity(seed: int, cell_key: str, *, pilot: bool) -> str:
+    return f"cell|{'pilot' if pilot else 'study'}|{seed}|{cell_key}"
+
+
 def task_rng(seed: int, cell_key: str, rep: int, *, pilot: bool) -> Generator:
-    """The stream of one task. A pilot's streams are unrelated to the registered ones."""
-    return _start(f"{'pilot' if pilot else 'study'}|{seed}|{cell_key}|{rep}")
+    """The stream of one task."""
+    return start(task_identity(seed, cell_key, rep, pilot=pilot))
 
 
 def cell_rng(seed: int, cell_key: str, *, pilot: bool) -> Generator:
     """The stream of a cell's `per_cell` step."""
-    return _start(f"cell|{'pilot' if pilot else 'study'}|{seed}|{cell_key}")
+    return start(cell_identity(seed, cell_key, pilot=pilot))
 
 
 def method_rng(task: Generator, method: str) -> Generator:
     """A stream that depends on the task and the method's name, and not on what was drawn so far."""
-    return _start(f"method|{task.bit_generator.seed_seq.generate_state(4).tolist()}|{method}")
+    return start(f"method|{task.bit_generator.seed_seq.generate_state(4).tolist()}|{method}")
 
 
 def seed_loading() -> None:
     """Make what a study draws from the global streams as it loads or prepares the same in every worker."""
     _adopted.clear()
-    _start("loading")
+    start("loading")
 
 
 def adopt(generators: Iterable[Any]) -> None:
@@ -48,19 +58,23 @@ def watch_for_reseeding() -> None:
     _random_final_states.note(_identity, random.random())
 
 
-def _count_fork() -> None:
-    global _forks
-    _forks += 1
+def next_identity(kind: str) -> str:
+    """For one more fork, process or job of the code that is running."""
+    _started[kind] = _started.get(kind, 0) + 1
+    return f"{kind}|{_identity}|{_started[kind]}"
 
 
 # The processes of a pool would all draw the same numbers.
-os.register_at_fork(before=_count_fork, after_in_child=lambda: _start(f"fork|{_identity}|{_forks}"))
+os.register_at_fork(
+    before=lambda: next_identity("fork"), after_in_child=lambda: start(f"fork|{_identity}|{_started['fork']}")
+)
 
 
-def _start(identity: str) -> Generator:
+def start(identity: str) -> Generator:
     """Make the stream, and seed the global ones too: library code often draws from those."""
-    global _identity, _forks
-    _identity, _forks = identity, 0
+    global _identity
+    _identity = identity
+    _started.clear()
     digest = hashlib.sha512(identity.encode()).digest()
     words = np.frombuffer(digest, "<u4")
     np.random.seed(words[4:8])

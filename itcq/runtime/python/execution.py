@@ -5,14 +5,16 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
-from pathlib import Path
 from typing import Any
 
 from numpy.random import Generator
 
 from itcq.errors import Blocked, Crashed
 from itcq.runtime.protocol import Debug
+from itcq.runtime.python.constant_seeds import ConstantSeeds
 from itcq.runtime.python.data_hash import data_hash
+from itcq.runtime.python.import_guard import ImportGuard
+from itcq.runtime.python.isolation import ProcessState, TemporaryFiles, exit_if_forked
 from itcq.runtime.usage import CpuMeter
 from itcq.study import cell_data
 from itcq.study.cells import Cell, FrozenCell
@@ -28,10 +30,10 @@ _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and t
 
 
 class Execution:
-    def __init__(self, study: Study, *, pilot: bool, debug: Debug) -> None:
+    def __init__(self, study: Study, *, guard: ImportGuard, pilot: bool, debug: Debug) -> None:
         self._study, self._pilot, self._debug = study, pilot, debug
         self._design = study.design(pilot=pilot)
-        self._folder, self._pid = str(Path.cwd()), os.getpid()
+        self._guard, self._pid = guard, os.getpid()
         self._cell_data: Mapping[str, str] = {}
         self._decoded: dict[str, dict[str, Any]] = {}
         self._warnings: dict[str, None] = {}
@@ -40,6 +42,8 @@ class Execution:
         # By default Python shows a warning only the first time, so only one task would have it.
         warnings.simplefilter("always", append=True)
         warnings.showwarning = self._keep_warning
+        self._prepared, self._temporary = ProcessState(), TemporaryFiles()
+        self.constant_seeds = ConstantSeeds()
 
     def start_batch(self, data: Mapping[str, str]) -> None:
         self._cell_data = data
@@ -51,20 +55,27 @@ class Execution:
         per_cell, cell = self._study.per_cell, self._design.cells[key]
         assert per_cell
         self._meter.lap(0)
+        self.constant_seeds.task = None  # Cells may well share the numbers that give their true values.
         self._begin()
         try:
             returned = self._call(per_cell, cell, cell_rng(self._design.seed, key, pilot=self._pilot))
             return self._end()._replace(cell_data=cell_data.encode(returned, self._design.factors))
         except BaseException as error:
             return self._end(self._failure(error))
+        finally:
+            self._clean_up()
 
     def run_task(self, task: Task) -> Iterator[Part]:
         run = self._study.run
-        if isinstance(run, Comparison):
-            yield from self._run_comparison(run, task)
-        else:
-            self._begin()
-            yield self._end(self._rows(None, run, self._cell(task.cell), self._rng(task)))
+        self.constant_seeds.task = task.cell, task.rep
+        try:
+            if isinstance(run, Comparison):
+                yield from self._run_comparison(run, task)
+            else:
+                self._begin()
+                yield self._end(self._rows(None, run, self._cell(task.cell), self._rng(task)))
+        finally:
+            self._clean_up()
 
     def _run_comparison(self, comparison: Comparison[Any], task: Task) -> Iterator[Part]:
         self._begin()
@@ -72,6 +83,7 @@ class Execution:
             expected = task.data_hash
             if task.succeeded and expected is None:
                 expected = data_hash(comparison.generate(self._cell(task.cell), self._rng(task)))
+                self._prepared.restore()
             rng = self._rng(task)
             data = self._call(comparison.generate, self._cell(task.cell), rng)
             watch_for_reseeding()
@@ -81,7 +93,10 @@ class Execution:
         found = data_hash(data)
         methods = task.methods_to_run(list(comparison.methods), same_data=found == expected != UNHASHABLE)
         yield self._end(remaining=methods, data_hash=found)
+        generated = ProcessState(like=self._prepared)
         for number, name in enumerate(methods, 1):
+            if number > 1:  # A method sees what `generate` has set, but not what another method has.
+                generated.restore()
             self._begin()
             results = self._rows(name, comparison.apply, name, data, self._cell(task.cell), rng)
             yield self._end(results, methods[number:])
@@ -114,6 +129,7 @@ class Execution:
         return pdb.runcall(function, *arguments)
 
     def _failure(self, error: BaseException, method: str | None = None) -> list[Result]:
+        exit_if_forked(self._pid, error)
         if isinstance(error, Blocked | Crashed):
             raise error
         if self._debug:
@@ -123,17 +139,18 @@ class Execution:
             pdb.post_mortem(error.__traceback__)
         return [Result.raised(error, method)]
 
+    def _clean_up(self) -> None:
+        self._prepared.restore()
+        self._temporary.sweep()
+
     def _begin(self) -> None:
-        os.chdir(self._folder)  # An earlier part may have left it.
         self._started = time.perf_counter()
 
     def _end(
         self, results: Sequence[Result] = (), remaining: Sequence[str] = (), data_hash: int | None = None
     ) -> Part:
-        if (
-            os.getpid() != self._pid
-        ):  # A process that the part forked has come back here, and must not answer.
-            os._exit(0)
+        exit_if_forked(self._pid)
+        self._guard.raise_refusal()
         wall = time.perf_counter() - self._started
         part = Part(
             results, remaining, wall, self._meter.lap(wall), [*self._warnings], self._reseeded, data_hash

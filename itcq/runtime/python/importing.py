@@ -3,20 +3,37 @@
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
+from itertools import filterfalse
 from pathlib import Path
 from types import CodeType, ModuleType
 
 _LIBRARIES = (Path(__file__).parents[2], Path(os.__file__).parent)
 
 
+_listeners: list[Callable[[Path, bytes], object]] = []
+
+
 class _FromSource(SourceFileLoader):
     """Ignores .pyc files, which miss an edit of the same size made within the same second."""
 
     def get_code(self, fullname: str) -> CodeType:
-        return compile(self.get_data(self.path), self.path, "exec", dont_inherit=True)
+        source = self.get_data(self.path)
+        for listener in _listeners[-1:]:
+            listener(absolute(self.path), source)
+        return compile(source, self.path, "exec", dont_inherit=True)
+
+
+@contextmanager
+def on_import(listener: Callable[[Path, bytes], object]) -> Iterator[None]:
+    """Tell `listener` the file and text of each module of the study before it runs. It may refuse."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
 
 
 class _OwnFinder(FileFinder):
@@ -27,15 +44,15 @@ class OwnFolders:
     """A study's folder, and any that its code has put on `sys.path`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._before = folder, sys.path.copy()
+        self._folder, self.path_before = folder, sys.path.copy()
 
     def __iter__(self) -> Iterator[Path]:
-        added = (absolute(entry) for entry in sys.path if entry not in self._before)
-        return iter(dict.fromkeys([self._folder, *filter(_is_no_library, added)]))
+        added = (absolute(entry) for entry in sys.path if entry not in self.path_before)
+        return iter(dict.fromkeys([self._folder, *filterfalse(is_in_library, added)]))
 
     def __contains__(self, name: str) -> bool:
         path = absolute(name)
-        return not name.startswith("<") and any(map(path.is_relative_to, self)) and _is_no_library(path)
+        return not name.startswith("<") and any(map(path.is_relative_to, self)) and not is_in_library(path)
 
     @contextmanager
     def importable(self) -> Iterator[None]:
@@ -52,7 +69,7 @@ class OwnFolders:
         try:
             yield
         finally:
-            sys.path[:] = self._before
+            sys.path[:] = self.path_before
             sys.path_hooks.remove(finder)
             for name in own_modules():
                 del sys.modules[name]
@@ -75,16 +92,19 @@ def import_file(path: Path) -> ModuleType:
 def own_modules() -> dict[str, ModuleType]:
     """Those of the study that is loaded now."""
     return {
-        name: module
-        for name, module in sys.modules.copy().items()
-        if isinstance(getattr(module, "__dict__", {}).get("__loader__"), _FromSource)
+        name: module for name, module in sys.modules.copy().items() if is_own(getattr(module, "__dict__", {}))
     }
+
+
+def is_own(variables: Mapping[str, object]) -> bool:
+    """Whether these are the variables of one of the study's modules."""
+    return isinstance(variables.get("__loader__"), _FromSource)
 
 
 def absolute(name: str | Path) -> Path:
     return Path(os.path.abspath(name))  # noqa: PTH100 (a link keeps its own name)
 
 
-def _is_no_library(path: Path) -> bool:
+def is_in_library(path: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return not installed and not any(map(path.is_relative_to, _LIBRARIES))
+    return bool(installed) or any(map(path.is_relative_to, _LIBRARIES))

@@ -78,9 +78,24 @@ def imported_files(start: Iterable[Path], folders: Sequence[Path], walk: Walker 
         path = waiting.pop()
         if path not in found and any(map(path.is_relative_to, folders)) and path.is_file():
             found.add(path)
-            for statement in imports_in(walk(parse(path.read_bytes(), path))):
+            nodes = list(walk(parse(path.read_bytes(), path)))
+            for statement in [*imports_in(nodes), *_possible_imports(nodes, folders)]:
                 waiting += [file for file, _ in statement.candidates(path, folders)]
     return found
+
+
+def _possible_imports(nodes: list[ast.AST], folders: Sequence[Path]) -> Iterator[Import]:
+    """Every module that a call such as `import_module(f"methods.{name}")` might mean."""
+    for node in nodes:
+        match node:
+            case ast.Call(
+                func=ast.Name("import_module") | ast.Attribute(attr="import_module"),
+                args=[ast.JoinedStr([ast.Constant(str(start)), *_]) | ast.BinOp(ast.Constant(str(start)))],
+            ) if re.fullmatch(r"\w[\w.]*", start):
+                *package, prefix = start.split(".")
+                for folder in folders:
+                    files = folder.joinpath(*package).glob(f"{prefix}*.py")
+                    yield from (Import((*package, file.stem)) for file in files)
 
 
 def parse(source: bytes, path: Path) -> ast.Module:

@@ -4,7 +4,7 @@ import ast
 import importlib
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import chdir, contextmanager, nullcontext, redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +13,12 @@ from types import ModuleType
 
 from itcq.errors import ItcqError, StudyError
 from itcq.runtime.python.generators import generators_in
-from itcq.runtime.python.importing import OwnFolders, absolute, import_file, own_modules
+from itcq.runtime.python.importing import OwnFolders, absolute, import_file, on_import, own_modules
 from itcq.runtime.python.imports import imported_files, syntax_message
+from itcq.runtime.python.isolation import ending_forks
+from itcq.runtime.python.observing import Observer
 from itcq.runtime.r.rfunction import R_FILES
-from itcq.study.code import Code
+from itcq.study.code import Code, File
 from itcq.study.seeds import seed_loading
 from itcq.study.study import Study
 
@@ -28,7 +30,7 @@ class Loaded:
     study: Study
     code: Code
     path: Path
-    folders: list[Path]  # Where its own modules are found.
+    folders: OwnFolders
     sources: dict[Path, bytes]  # Of those modules, including the ones that only a function imports.
     modules: dict[Path, ModuleType]  # The ones that loading imports, in order.
     data: set[Path]  # The files that any of its code might read.
@@ -42,25 +44,55 @@ class Loaded:
 @contextmanager
 def imported(path: Path, built_in: str | None) -> Iterator[Loaded]:
     """The study in the file `path`. `built_in` is its module's name, if it is installed."""
-    folder = path.parent
-    own = OwnFolders(folder)
-    with chdir(folder), redirect_stdout(sys.stderr), nullcontext() if built_in else own.importable():
+    own = OwnFolders(path.parent)
+    with chdir(path.parent), redirect_stdout(sys.stderr), nullcontext() if built_in else own.importable():
         R_FILES.clear()
         seed_loading()
-        try:
-            module = importlib.import_module(built_in) if built_in else import_file(path)
-        except (Exception, SystemExit) as error:
-            raise StudyError(_explain(error, path, own)) from error
-        study = getattr(module, "study", None)
-        if not isinstance(study, Study):
-            raise StudyError(f"{path} defines no `study`. It needs a line such as: study = Study(...)")
-        folders = list(own)
-        modules = _installed_modules(path, folders) if built_in else _by_file(own_modules().values())
-        sources = {file: file.read_bytes() for file in imported_files([path, *modules], folders)}
-        data = {absolute(folder / name) for name in [*study.files, *getattr(study.run, "files", ())]}
-        # An installed module is imported only once, so it must declare its R files.
-        code = Code.read(folder, {*sources, *data, *(() if built_in else R_FILES)})
-        yield Loaded(study, code, path, folders, sources, modules, data)
+        yield _load_installed(path, built_in, own) if built_in else _load_file(path, own)
+
+
+def _load_file(path: Path, own: OwnFolders) -> Loaded:
+    folder, observer = path.parent, Observer(path.parent)
+    ran: dict[Path, bytes] = {}
+    with observer.watching(), on_import(ran.__setitem__):
+        study = _study_in(lambda: import_file(path), path, own)
+    declared = _declared_files(study, folder)
+    scripts = [file for file in declared if file.suffix == ".py"]
+    # A module that has run is hashed by the text that ran, whatever its file holds by now.
+    sources = {file: file.read_bytes() for file in imported_files([*ran, *scripts], list(own))} | ran
+    r_files = set(map(absolute, R_FILES))
+    observed = observer.inputs() - sources.keys() - declared - r_files
+    # Nobody asked for the contents of these to be copied into the database, and they may be private.
+    known = {file: File.read(file, keep_text=False) for file in observed}
+    known |= {file: File.of(source) for file, source in sources.items()}
+    code = Code.read(folder, declared | r_files, known)
+    observer.check_unchanged(declared | observed | r_files)
+    return Loaded(study, code, path, own, sources, _by_file(own_modules().values()), declared | observed)
+
+
+def _load_installed(path: Path, name: str, own: OwnFolders) -> Loaded:
+    """An installed module is imported only once, so it must declare all the files that it reads."""
+    study = _study_in(lambda: importlib.import_module(name), path, own)
+    declared = _declared_files(study, path.parent)
+    sources = {file: file.read_bytes() for file in imported_files([path], list(own))}
+    code = Code.read(path.parent, {*sources, *declared})
+    return Loaded(study, code, path, own, sources, _installed_modules(path, list(own)), declared)
+
+
+def _study_in(run: Callable[[], ModuleType], path: Path, own: OwnFolders) -> Study:
+    try:
+        with ending_forks():
+            module = run()
+    except (Exception, SystemExit) as error:
+        raise StudyError(_explain(error, path, own)) from error
+    study = getattr(module, "study", None)
+    if not isinstance(study, Study):
+        raise StudyError(f"{path} defines no `study`. It needs a line such as: study = Study(...)")
+    return study
+
+
+def _declared_files(study: Study, folder: Path) -> set[Path]:
+    return {absolute(folder / name) for name in [*study.files, *getattr(study.run, "files", ())]}
 
 
 def _installed_modules(path: Path, folders: list[Path]) -> dict[Path, ModuleType]:

@@ -6,7 +6,7 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,8 +14,11 @@ from itcq.errors import StudyError
 from itcq.runtime.protocol import Debug
 from itcq.runtime.python.execution import Execution
 from itcq.runtime.python.generators import generators_in
-from itcq.runtime.python.importing import own_modules
+from itcq.runtime.python.import_guard import ImportGuard
+from itcq.runtime.python.importing import on_import, own_modules
+from itcq.runtime.python.isolation import ending_forks
 from itcq.runtime.python.loading import Loaded, imported
+from itcq.runtime.python.observing import Observer
 from itcq.study.code import Code
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
@@ -30,17 +33,18 @@ T = TypeVar("T")
 
 @contextmanager
 def load_python(path: Path, built_in: str | None, *, pilot: bool, debug: Debug) -> Iterator[PythonRuntime]:
-    with imported(path, built_in) as loaded:
-        yield PythonRuntime(loaded, pilot=pilot, debug=debug)
+    with imported(path, built_in) as loaded, ExitStack() as until_unloaded:
+        yield PythonRuntime(loaded, until_unloaded, pilot=pilot, debug=debug)
 
 
 class PythonRuntime:
     _execution: Execution  # It is made by `prepare`.
 
-    def __init__(self, loaded: Loaded, *, pilot: bool, debug: Debug) -> None:
+    def __init__(self, loaded: Loaded, until_unloaded: ExitStack, *, pilot: bool, debug: Debug) -> None:
         self.study, self.code = loaded.study, loaded.code
         self._loaded, self._pilot, self._debug = loaded, pilot, debug
         self.locale: dict[str, str] = {}
+        self._until_unloaded = until_unloaded
         self._tools: dict[str, str] = {}
         self._libraries: dict[str, str] = {}
         self._modules_seen = 0
@@ -56,12 +60,23 @@ class PythonRuntime:
         return unchanged_since(old, self._loaded, pilot=self._pilot)
 
     def prepare(self) -> None:
+        from itcq.runtime.python.pools import seed_jobs, seeding_processes
+
+        loaded, enter = self._loaded, self._until_unloaded.enter_context
+        guard = ImportGuard(self.code, loaded.path.parent)
+        enter(on_import(guard.check))
+        enter(seeding_processes(loaded.path if own_modules() else None, loaded.folders.path_before))
         seed_loading()
-        for prepare in (self.study.prepare, getattr(self.study.run, "prepare", None)):
-            if prepare and isinstance(named := prepare(), Mapping):
-                self._tools |= {str(name): str(version) for name, version in named.items()}
+        # It is watched so that a cache which it writes is not taken for an input of the next load.
+        with Observer(loaded.path.parent).watching(), ending_forks():
+            for prepare in (self.study.prepare, getattr(self.study.run, "prepare", None)):
+                if prepare and isinstance(named := prepare(), Mapping):
+                    self._tools |= {str(name): str(version) for name, version in named.items()}
+        guard.raise_refusal()
         adopt(generators_in(own_modules()))
-        self._execution = Execution(self.study, pilot=self._pilot, debug=self._debug)
+        seed_jobs(loaded.sources.values())
+        self._execution = Execution(self.study, guard=guard, pilot=self._pilot, debug=self._debug)
+        enter(self._execution.constant_seeds.watching(own_modules().values()))
 
     def versions(self) -> dict[str, str]:
         if len(sys.modules) != self._modules_seen:

@@ -30,6 +30,7 @@ class Program:
     def __init__(self, loaded: Loaded) -> None:
         self.loaded, self.folder = loaded, loaded.path.parent
         self.trees = {path: parse(source, path) for path, source in sorted(loaded.sources.items())}
+        self._folders = list(loaded.folders)
         self._unimported: dict[Path, Node] = {}
         self._functions: dict[tuple[Path, int], list[Function]] = defaultdict(list)
         for path, tree in self.trees.items():
@@ -115,7 +116,7 @@ class Program:
 
     def own_files(self, path: Path, statement: Import) -> list[tuple[Path, Chain]]:
         """The study's files that an import in the file `path` runs, each with the rest of its target."""
-        candidates = [*statement.candidates(path, self.loaded.folders)]
+        candidates = [*statement.candidates(path, self._folders)]
         if statement.level:
             package = path.parents[statement.level - 1]
             candidates.insert(0, (package / "__init__.py", statement.target))
