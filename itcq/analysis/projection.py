@@ -72,10 +72,11 @@ def reps_needed(
 ) -> Table | None:
     """A row for each check, and for each summary in the group that needs most."""
     rows: list[tuple[str, str | None, float, float]] = [
-        (f"{finding.id}: {check.id}", None, check.mcse, check.n_registered / check.n_cells)
+        (f"{finding.id}: {check.id}", None, mcse, check.n_registered / check.n_cells)
         for finding in findings
         for check in finding.checks
-        if check.n_cells and check.sufficient and 0 < check.mcse < math.inf
+        if check.n_cells and check.sufficient
+        if 0 < (mcse := check.tally.largest_mcse if check.tally else check.mcse) < math.inf
     ]
     rows += _noisiest(groups, summaries)
     if not rows:

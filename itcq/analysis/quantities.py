@@ -12,7 +12,8 @@ from itcq.analysis.measures import Measures
 from itcq.analysis.performance import Performance
 from itcq.analysis.rows import Indices
 from itcq.stats.estimate import Mask
-from itcq.study.claims import COLUMNS, COUNTS, MEASURES
+from itcq.stats.names import MEASURES
+from itcq.study.claims import COLUMNS, COUNTS
 from itcq.study.findings import Check
 from itcq.study.spelling import suggestion
 

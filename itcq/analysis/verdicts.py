@@ -43,6 +43,7 @@ class Tally:
     target: float | None
     expected_outside: float | None
     most_by_chance: int | None
+    largest_mcse: float
     worst: list[CellResult]
 
 
@@ -266,6 +267,7 @@ class Judge:
             target=evidence.target,
             expected_outside=chance.expected if chance else None,
             most_by_chance=chance.most if chance else None,
+            largest_mcse=max((p.value.mcse for p in present if p.value.mcse < math.inf), default=0.0),
             worst=[
                 CellResult(
                     self._evaluator.describe(part),

@@ -12,15 +12,11 @@ from itcq.study.rule import widened
 def check_line(check: JudgedCheck) -> CheckLine:
     places = places_against(check.estimate, check.mcse, check.allowed)
     half = widened(Z95, check.value) * check.mcse
-    limits = [fixed(check.estimate + side * half, places) for side in (-1, 1)]
     exact = not check.n_cells and not check.mcse
-    interval = " to ".join(limits) if math.isfinite(check.estimate + half) and not exact else MISSING
-    if check.df is not None and interval != MISSING:
-        interval += f" (t, {check.df:.0f} df)"
     return CheckLine(
         name=check.name,
         estimate=fixed(check.estimate, places) if exact else with_mcse(check.estimate, check.mcse, places),
-        interval=interval,
+        interval=MISSING if exact else _interval(check, half, places),
         rule=check.rule,
         reps=_reps(check),
         result=check.result,
@@ -29,6 +25,13 @@ def check_line(check: JudgedCheck) -> CheckLine:
         allowed=check.allowed,
         cells=_cells(check, check.tally) if check.tally else "",
     )
+
+
+def _interval(check: JudgedCheck, half: float, places: int) -> str:
+    if not math.isfinite(check.estimate + half):
+        return MISSING
+    text = " to ".join(fixed(check.estimate + side * half, places) for side in (-1, 1))
+    return text if check.df is None else f"{text} (t, {check.df:.0f} df)"
 
 
 def _reps(check: JudgedCheck) -> str:
@@ -61,10 +64,9 @@ def _cells(check: JudgedCheck, tally: Tally) -> str:
         places = places_against(cell.estimate, cell.mcse, check.allowed)
         return f"{with_mcse(cell.estimate, cell.mcse, places)} at {cell.name.replace('; ', ', ')}"
 
-    count = misses(check, tally)
-    text = f"{count[0].upper()}{count[1:]}."
-    # Beside cells that fail, one that passes would look like another of them.
-    named = [cell for cell in tally.worst if cell.passed == tally.worst[0].passed]
+    counted = misses(check, tally)
+    text = f"{counted[0].upper()}{counted[1:]}."
+    named = [cell for cell in tally.worst if cell.passed == (tally.cells == "any")] or tally.worst[:1]
     if named:
         text += f" {'Best' if tally.cells == 'any' else 'Worst'}: {'; '.join(map(shown, named))}."
     return text

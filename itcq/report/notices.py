@@ -131,7 +131,7 @@ def _strict_rules(analysis: Analysis) -> Iterator[Notice]:
     ]
     if chances:
         text = f"At the planned reps, the chance that a method exactly on target fails is: {listed(chances)}."
-        yield Notice("Rule too strict", f"{text} Plan more reps, or use `within_mcse`, or pool the cells.")
+        yield Notice("Rule too strict", f"{text} Plan more reps, widen the rule, or pool the cells.")
 
 
 def _mistakes(analysis: Analysis) -> Iterator[Notice]:

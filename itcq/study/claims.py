@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from itcq.errors import StudyError
+from itcq.stats.names import MEASURES
 from itcq.study.findings import Check
 from itcq.study.rule import Rule
 from itcq.study.selection import Selector, alternatives, as_level, levels_in
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 
 Described = dict[str, Any]
 
-MEASURES = (
-    *("bias", "empirical_se", "mse", "model_se", "relative_error"),
-    *("coverage", "bias_eliminated_coverage", "power", "relative_precision"),
-)
 COUNTS = ("n_reps", "n_failed", "n_missing")
 COLUMNS = (*MEASURES, *COUNTS, *(name + suffix for name in MEASURES for suffix in ("_mcse", "_n")))
 
@@ -137,7 +134,8 @@ def _describe(check: Check) -> Described:
     if isinstance(check.value, str):
         described["measure"] = check.value
     else:
-        described["function"] = getattr(check.value, "__name__", type(check.value).__name__)
+        name = getattr(check.value, "__name__", "")
+        described["function"] = name if name.isidentifier() else "function"
     for option in fields(Rule):
         if (number := getattr(check, option.name)) is not None:
             described[option.name] = float(number)

@@ -9,8 +9,6 @@ from scipy.stats import binom
 from itcq.errors import ItcqError
 from itcq.store.stored_study import read_study
 
-IMPORT = "from itcq import Claim"
-
 # `narrow` has the estimates of `good` plus noise, and half the right se. It fails in 4% of its reps.
 TWO_METHODS = """
 def generate(cell, rng):
@@ -30,10 +28,15 @@ def mean_y(rows):
 """
 
 
-def two_methods(*checks, extra=""):
+def study(run, checks, cells="grid(n=[1, 2])", repeats=40, extra=""):
     claims = ", ".join(f"Claim('c{n}', 'It is so.', [Check('x', {each})])" for n, each in enumerate(checks))
+    declared = f"Study('s', {cells}, {repeats}, 1, {run}, claims=[{claims}], {extra})"
+    return f"from itcq import Claim\nstudy = {declared}"
+
+
+def two_methods(*checks, extra=""):
     run = "compare(generate, {'good': good, 'narrow': narrow})"
-    return f"{IMPORT}{TWO_METHODS}\nstudy = Study('s', grid(n=[1, 2]), 150, 1, {run}, claims=[{claims}], {extra})"
+    return TWO_METHODS + study(run, checks, repeats=150, extra=extra)
 
 
 def judged(bench, *checks):
@@ -117,11 +120,6 @@ def test_what_only_the_results_can_show_is_refused_in_the_report(bench):
     for finding, reason in zip(findings, reasons.values(), strict=True):
         assert (finding["outcome"], finding["sufficient"]) == ("undetermined", False)
         assert reason in finding["text"]
-
-
-def study(run, checks, cells="grid(n=[1, 2])", repeats=40, extra=""):
-    claims = ", ".join(f"Claim('c{n}', 'It is so.', [Check('x', {each})])" for n, each in enumerate(checks))
-    return f"{IMPORT}\nstudy = Study('s', {cells}, {repeats}, 1, {run}, claims=[{claims}], {extra})"
 
 
 def test_estimands_and_undeclared_methods(bench):
