@@ -1,4 +1,4 @@
-"""The top-level code that may change the state of a library or of the process, which every part shares.
+"""The top-level code that may change what every part shares: a library's state, the process's, or a file.
 
 Code that only builds or alters the study's own values is left out, since those are traced as they now are.
 """
@@ -25,9 +25,10 @@ _FAMILIAR = sys.stdlib_module_names | {
     *("lifelines", "yaml"),
 }
 _SETTER = re.compile(
-    r"set(?!diff|xor|$)\w+|reset\w+|simplefilter|filterwarnings|putenv|unsetenv|chdir|umask|__enter__"
+    r"(re)?set(?!diff|xor|_index|_axis|_params)\w+|simplefilter|filterwarnings|putenv|unsetenv|chdir|umask|__enter__"
     r"|(register|overload|enable|disable|config|patch|install)\w*|system|run|call|check_call|Popen"
 )
+_WRITER = re.compile(r"write(_text|_bytes|lines)?|dump|save(txt|z\w*)?|tofile|to_(csv|json|pickle|parquet)")
 _HARMLESS = {"logging", "matplotlib", "seaborn", "tqdm"}  # These change only what is shown.
 _SETTINGS = {"os", "decimal", "warnings"}  # Their objects are the process's, whichever variable holds them.
 _ALTERING = {"update", "pop", "clear", "insert", "append"}
@@ -103,6 +104,8 @@ class Effects:
         self, path: Path, callee: ast.AST, entered: set[ast.AST], *, discarded: bool
     ) -> bool:
         chain = _through_calls(callee)
+        if isinstance(callee, ast.Attribute) and _WRITER.fullmatch(callee.attr):  # A task may read the file.
+            return True
         if origin := self._origin(path, chain):
             return changes_settings(origin, discarded=discarded)
         for function in self._own_functions(path, chain):

@@ -125,7 +125,11 @@ class Program:
     def _code(self, root: ast.AST, nodes: list[ast.AST], reached: list[object]) -> Node:
         if syntax.is_untraceable(nodes):
             reached.append(self.everything)
-        return Node(syntax.normal_form(root), reached, syntax.texts_in(nodes), syntax.names_in(nodes))
+        names = syntax.names_in(nodes)
+        if "RFunction" in names:  # One that is yet to be made may run any of the R files.
+            files = (absolute(self.folder / name) for name in self.loaded.code.files)
+            reached += [self.file(path) for path in files if path not in self.trees]
+        return Node(syntax.normal_form(root), reached, syntax.texts_in(nodes), names)
 
     def _follow(self, path: Path, scope: Mapping[str, Any], chain: Chain) -> tuple[Chain, object]:
         """As much of a dotted name as leads through the study's modules, and the value that it leads to."""
@@ -134,7 +138,9 @@ class Program:
             return name, _UNDEFINED
         value = scope[chain[0]]
         if origin := self._library_imports(path).get((chain[0], id(value))):
-            return name, self.everything if value is sys.modules else Node(origin, immutable=True)
+            is_renamed_import = origin == "importlib.import_module" and name != ("import_module",)
+            leads_anywhere = value is sys.modules or is_renamed_import
+            return name, self.everything if leads_anywhere else Node(origin, immutable=True)
         if rest and self.owns(value) and rest[0] != "__dict__" and "__getattr__" not in vars(value):
             followed, value = self._follow(_file_of(value), vars(value), rest)
             return name + followed, value

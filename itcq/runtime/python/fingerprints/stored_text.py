@@ -30,6 +30,7 @@ _PLAIN_CALLS = {
     "Check",
 }
 _PLAIN_CALLS -= {"next", "exec", "eval", "setattr", "delattr", "open", "globals", "vars", "locals"}
+_LEAD_ANYWHERE = {("importlib", "import_module"), ("sys", "modules")}
 _DRAWS = re.compile("random|rvs|qmc")
 
 
@@ -182,7 +183,9 @@ class _Text:
         modules = {alias for alias, target in self._imports.items() if target[-1] in self._modules}
         whole = [chain for chain in chains if chain[0] in modules and chain[-1] in {*modules, "__dict__"}]
         imported = {name for found in imports_in(nodes) for name in found.target}
-        if whole or syntax.is_untraceable(nodes) or (imported & self._modules and not _is_import(root)):
+        origins = {self._imports.get(chain[0], ())[-2:] for chain in chains if len(chain) == 1}
+        is_untraceable = syntax.is_untraceable(nodes) or origins & _LEAD_ANYWHERE
+        if whole or is_untraceable or (imported & self._modules and not _is_import(root)):
             return None
         used = {name for chain in chains for name in (chain if chain[0] in modules else chain[:1])}
         formulas = words_in(syntax.texts_in(nodes)) - {"study"} if self._has_formulas else set()

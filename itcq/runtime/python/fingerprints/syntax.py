@@ -13,7 +13,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _NO_MEANING = {"ctx", "kind", "type_comment", "type_ignores", "returns"}
 _UNTRACEABLE_NAMES = {"globals", "eval", "exec", "__import__"}
-_UNTRACEABLE_ATTRIBUTES = {"__globals__", "f_globals", "getmodule", "resolve_name"}
+_UNTRACEABLE_ATTRIBUTES = {"__globals__", "f_globals", "__subclasses__", "getmodule", "resolve_name"}
 _BOOKKEEPING = {"RESUME", "RETURN_VALUE", "COPY_FREE_VARS", "MAKE_CELL", "RETURN_GENERATOR"}
 _R_TOKEN = re.compile(
     r"""[rR](["'])(-*)(?:\(.*?\)|\[.*?\]|\{.*?\})\2\1"""  # a raw string

@@ -87,7 +87,8 @@ class Values:
     def _atoms(self, label: str, atoms: Collection[object], *, immutable: bool) -> Node:
         few = atoms if len(atoms) <= _TEXTS else ()
         texts = [self._movable(atom) for atom in few if type(atom) is str and len(atom) <= _TEXTS]
-        return Node(self._movable(label), texts=texts, immutable=immutable)
+        digest = hashlib.sha256(self._movable(label).encode()).hexdigest()
+        return Node(digest, texts=texts, immutable=immutable)
 
     def _movable(self, text: str) -> str:
         """`text` without the place of the study's folder."""
@@ -98,7 +99,7 @@ class Values:
 
     def _container(self, kind: type, items: Any) -> Node:
         immutable = kind in (tuple, frozenset)
-        if _ATOMS.issuperset(map(type, items)):
+        if _ATOMS.issuperset(map(type, items)) or (len(items) > _TEXTS and _is_plain_data(items)):
             return self._atoms(f"{kind.__name__} {items!r}", items, immutable=immutable)
         return Node(kind.__name__, items, immutable=immutable)
 
@@ -226,6 +227,16 @@ class Values:
         for name in value.__qualname__.split("."):
             found = getattr(found, name, None)
         return getattr(found, "__func__", found) is value
+
+
+def _is_plain_data(items: Collection[Any], depth: int = 4) -> bool:
+    """Whether `repr` shows all there is to these. It is far quicker than making a node of each."""
+    kinds = set(map(type, items)) - _ATOMS
+    if not kinds or not depth or not kinds <= {list, tuple, dict}:
+        return not kinds
+    inner = [value for item in items if type(item) not in _ATOMS for value in item]
+    inner += [value for item in items if type(item) is dict for value in item.values()]
+    return _is_plain_data(inner, depth - 1)
 
 
 def _attributes(variables: Mapping[Any, object], *omitted: str) -> Node:
