@@ -6,17 +6,15 @@ from contextlib import suppress
 
 import psutil
 
-_SCAN_SHARE = 0.01  # of the time may go on looking for descendants
-_SUSPECT = 0.005  # seconds not spent computing here, which another process may have spent
+_SCAN_SHARE = 0.01  # The share of the time that may go on looking for descendants.
+_SUSPECT = 0.005  # After this many seconds without computing here, another process may have done the work.
 
 
 class CpuMeter:
     """The kernel counts descendants only once they have ended, so live ones, such as R, are polled."""
 
     def __init__(self) -> None:
-        self._descendants: list[psutil.Process] = []
-        self._next_scan = 0.0
-        self._scan()
+        self._descendants = psutil.Process().children(recursive=True)
         self._next_scan = 0.0
         self._total = self._read()
 
@@ -39,5 +37,6 @@ class CpuMeter:
         total = time.process_time() + ended.ru_utime + ended.ru_stime
         for process in self._descendants:
             with suppress(psutil.Error):
-                total += sum(process.cpu_times()[:4])
+                times = process.cpu_times()
+                total += times.user + times.system + times.children_user + times.children_system
         return total

@@ -172,6 +172,7 @@ EDITS = [
     ("def f(): return 1\ndef g(): return 2", "f() + g()", "def f(): return 1\ndef g(): return 2",
      "def g(): return 2\ndef f(): return 1", "", ""),
     ("", "0", "10, 1,", "20, 1,", "", ""),
+    ("", "0", "[1, 2]", "[n for _, n in {'few': 1, 'more': 3}.items()]", "", ""),
     ("def f(study): return study", "f(1)", "[1, 2]", "[1, 2, 3]", "", ""),
     ("", "0", "decide=decide", "decide=decide, protocol='Aims.', timeout=5", "", ""),
     ("if __name__ == '__main__':\n    np.seterr(all='raise')", "0", "raise", "ignore", "", ""),

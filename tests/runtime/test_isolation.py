@@ -64,18 +64,20 @@ def test_temporary_files_are_removed_between_tasks_from_a_workers_own_folder_onl
     if is_own:
         monkeypatch.setenv("ITCQ_SCRATCH", str(scratch))
     top = """
-        import tempfile
+        import functools, tempfile
         KEPT = [tempfile.mkdtemp()]
         def prepare(): KEPT.append(tempfile.mkdtemp())
+        made_once = functools.cache(tempfile.mkdtemp)
         def generate(cell, rng):
             time.sleep(0.01)
+            Path(made_once(), 'model').touch()
             return tempfile.mkdtemp()
         def count(folder, cell, rng):
             Path(folder, "draws.csv").touch()
             return {"x": all(map(os.path.exists, KEPT)) and len(os.listdir(tempfile.gettempdir()))}
     """
     path = itcq.study(top=top, run="compare(generate, {'count': count})", prepare="prepare")
-    assert values_of(path, range(1, 6)) == ([3, 4, 4, 4, 4] if is_own else [3, 4, 5, 6, 7])
+    assert values_of(path, range(1, 6)) == ([4, 4, 4, 4, 4] if is_own else [4, 5, 6, 7, 8])
 
 
 def test_a_fork_that_comes_back_ends_with_its_own_status(itcq):

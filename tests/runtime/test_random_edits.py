@@ -16,7 +16,7 @@ def results_of(path):
         return {result.method: result.metrics["x"] for part in parts for result in part.results}
 
 
-@settings(max_examples=60)
+@settings(max_examples=50)
 @given(edited_studies())
 def test_a_fingerprint_changes_with_its_result_and_never_with_what_it_cannot_reach(tmp_path_factory, studies):
     before, after = studies

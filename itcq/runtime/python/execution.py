@@ -14,7 +14,8 @@ from itcq.runtime.protocol import Debug
 from itcq.runtime.python.constant_seeds import ConstantSeeds
 from itcq.runtime.python.data_hash import data_hash
 from itcq.runtime.python.import_guard import ImportGuard
-from itcq.runtime.python.isolation import ProcessState, TemporaryFiles, exit_if_forked
+from itcq.runtime.python.isolation import ProcessState, exit_if_forked
+from itcq.runtime.python.temporary import TemporaryFiles
 from itcq.runtime.usage import CpuMeter
 from itcq.study import cell_data
 from itcq.study.cells import Cell, FrozenCell
@@ -141,7 +142,8 @@ class Execution:
 
     def _clean_up(self) -> None:
         self._prepared.restore()
-        self._temporary.sweep()
+        if self._temporary.sweep():
+            self._meter.lap(0)  # The next task is not charged for it.
 
     def _begin(self) -> None:
         self._started = time.perf_counter()

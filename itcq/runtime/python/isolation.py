@@ -1,20 +1,17 @@
 """Undoing what a task does to its process, so that the next one starts as it did."""
 
 import os
-import shutil
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 
 _ENVIRONMENT: dict[bytes, bytes] = vars(os.environ)["_data"]  # Reading os.environ takes fifty times as long.
 _LEAVE_NO_STATE = sys.stdlib_module_names | {"numpy", "itcq"}
-_IN_USE = ("Rtmp", "pymp-", "joblib_memmapping")  # The folders of R and of pools, which outlast a task.
 
 
 class Settings(NamedTuple):
@@ -68,41 +65,6 @@ def _apply(saved: Settings, now: Settings) -> None:
 def imported_since(count: int) -> bool:
     """Whether a module that may have set something up was imported after the first `count`."""
     return any(name.partition(".")[0] not in _LEAVE_NO_STATE for name in list(sys.modules)[count:])
-
-
-class TemporaryFiles:
-    """Removes what tasks leave in the temporary folder, if a worker has given this process its own."""
-
-    def __init__(self) -> None:
-        self._folder = os.environ.pop("ITCQ_SCRATCH", "")  # No process that this one starts may empty it.
-        self._kept: set[Path] = set()
-        self._modules = self._changed_at = 0
-        self._is_first = True
-
-    def sweep(self) -> None:
-        """Files stay if they date from loading or preparing, or from what a study may do only once.
-
-        That is taken to be its first task, and any task that imports a library.
-        """
-        with suppress(OSError):
-            if self._folder and os.stat(self._folder).st_mtime_ns != self._changed_at:  # noqa: PTH116
-                self._remove_new(Path(self._folder))
-        self._modules, self._is_first = len(sys.modules), False
-
-    def _remove_new(self, folder: Path) -> None:
-        new = {path for path in folder.iterdir() if not path.name.startswith(_IN_USE)} - self._kept
-        if self._is_first or imported_since(self._modules):
-            self._kept |= new
-        for path in new - self._kept:
-            _remove(path)
-        self._changed_at = folder.stat().st_mtime_ns
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path, ignore_errors=True)
-    else:
-        path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -30,6 +30,7 @@ _PLAIN_CALLS = {
     "Check",
 }
 _PLAIN_CALLS -= {"next", "exec", "eval", "setattr", "delattr", "open", "globals", "vars", "locals"}
+_PLAIN_METHODS = {"items", "keys", "values", "get", "copy", "format", "join", "split", "strip", "tolist"}
 _LEAD_ANYWHERE = {("importlib", "import_module"), ("sys", "modules")}
 _DRAWS = re.compile("random|rvs|qmc")
 
@@ -207,6 +208,8 @@ class _Text:
 
     def _is_plain_call(self, callee: ast.expr, entered: tuple[str, ...]) -> bool:
         """Whether this is a function that only returns a value, and draws no random number for it."""
+        if isinstance(callee, ast.Attribute) and callee.attr in _PLAIN_METHODS:
+            return True
         calls_result = isinstance(callee, ast.Call)  # As a decorator with arguments does.
         name, *rest = syntax.chain_of(getattr(callee, "func", callee)) or [""]
         if own := [node for node in self._body if name in _defined(node) and not _is_import(node)]:
