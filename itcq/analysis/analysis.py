@@ -8,13 +8,14 @@ from typing import Any
 
 import pandas as pd
 
-from itcq.analysis.checks import Evaluator
+from itcq.analysis.checks.evaluator import Evaluator
+from itcq.analysis.checks.judge import Judge
 from itcq.analysis.groups import Groups
 from itcq.analysis.mistakes import mistakes
 from itcq.analysis.performance import Performance, metric_means, metrics_table, performance
 from itcq.analysis.projection import Projection, forecast_table, planning_summaries, project, reps_needed
 from itcq.analysis.rows import Rows
-from itcq.analysis.verdicts import Judge, JudgedFinding
+from itcq.analysis.verdicts import JudgedFinding
 from itcq.errors import ItcqError, StudyError
 from itcq.runtime.protocol import Runtime
 from itcq.store.stored_study import StoredStudy

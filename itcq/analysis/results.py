@@ -7,7 +7,7 @@ and dtypes are pandas' own, so all other code sees no difference.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from typing import Any
@@ -16,7 +16,24 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_hashable, is_numeric_dtype
 
-from itcq.stats.tracing import COMPARISONS, LABEL, Mask, left_open, rows_of, unanswered
+from itcq.stats.tracing import (
+    COMPARISONS,
+    LABEL,
+    Mask,
+    Traced,
+    after_function,
+    left_open,
+    rows_of,
+    unanswered,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _Study:
+    """Which rows failed, and which columns are factors. A factor that a cell lacks is absent, not unknown."""
+
+    failed: Mask
+    factors: Sequence[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +66,8 @@ class _OpenAnswers:
 class Column(pd.Series):
     """A column of `Results`."""
 
-    _metadata = ["_name", "_failed_rows", "_open"]  # noqa: RUF012  pandas copies these to derived objects.
-    _failed_rows: Mask | None = None
+    _metadata = ["_name", "_study", "_open"]  # noqa: RUF012  pandas copies these to derived objects.
+    _study: _Study | None = None
     _open: _OpenAnswers | None = None
 
     @property
@@ -65,12 +82,19 @@ class Column(pd.Series):
         return None if self._open is None else self._open.still_in(self)
 
     def _unknown(self) -> Mask:
-        """Where a value is unknown. Text is often absent on purpose, so it is that only in a failed row."""
-        missing = self.isna().to_numpy() & (self.name != "error")
-        if missing.any() and not is_numeric_dtype(self):
-            rows = rows_of(self)
-            missing &= False if rows is None or self._failed_rows is None else self._failed_rows[rows]
-        return missing
+        """Where a value is unknown. Text is often absent on purpose, so only a failure hides it."""
+        unknown, study = np.zeros(len(self), bool), self._study
+        if self.name == "error" or (study and self.name in study.factors):
+            return unknown
+        if is_numeric_dtype(self):
+            return self.isna().to_numpy()
+        if study and (rows := rows_of(self)) is not None:
+            unknown[study.failed[rows]] = pd.isna(self.array[study.failed[rows]])
+        return unknown
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        answer = np.empty(0).__array_function__(function, (np.ndarray,), arguments, options)
+        return after_function(function, arguments, answer, self.shape)
 
     def __array_ufunc__(self, ufunc: Any, method: Any, *inputs: Any, **options: Any) -> Any:  # type: ignore[misc]
         answer = super().__array_ufunc__(ufunc, method, *inputs, **options)
@@ -80,15 +104,15 @@ class Column(pd.Series):
 class Results(pd.DataFrame):
     """A study's rows. A column that is assigned to it keeps its open answers."""
 
-    _metadata = ["_failed_rows", "_open_by_column"]  # noqa: RUF012
-    _failed_rows: Mask | None = None
+    _metadata = ["_study", "_open_by_column"]  # noqa: RUF012
+    _study: _Study | None = None
     _open_by_column: Mapping[Hashable, _OpenAnswers | None] | None = None
 
     @classmethod
-    def of(cls, results: pd.DataFrame) -> Results:
+    def of(cls, results: pd.DataFrame, factors: Sequence[str] = ()) -> Results:
         """A stored study's rows, labelled by their positions."""
         frame = cls(results.set_axis(pd.Index(np.arange(len(results), dtype=LABEL))))
-        frame._failed_rows = results["error"].notna().to_numpy()
+        frame._study = _Study(results["error"].notna().to_numpy(), factors)
         return frame
 
     @property
@@ -109,6 +133,8 @@ class Results(pd.DataFrame):
         super().__setitem__(key, value)
         if is_hashable(key) and not isinstance(key, slice):
             answers = value._open if isinstance(value, Column) else None
+            if isinstance(value, Traced) and (places := value.unanswered()) is not None:
+                answers = _OpenAnswers(self.index, places, np.asarray(value)[places])
             self._open_by_column = {**(self._open_by_column or {}), key: answers}
 
 
@@ -128,18 +154,14 @@ def _noted(answer: Any, operation: str, operands: tuple[Any, ...]) -> Any:
 
 def _aligned(operand: Any, index: pd.Index) -> tuple[Any, Mask]:
     """An operand's values in the order of `index`, and where they are missing."""
-    if isinstance(operand, pd.Series):
-        if not operand.index.equals(index):
-            if not operand.index.is_unique:
-                return np.nan, np.zeros(len(index), bool)
-            operand = operand.reindex(index)
-        values = operand.to_numpy()
-    else:
-        values = operand
-    missing = operand._unknown() if isinstance(operand, Column) else pd.isna(values)
+    if isinstance(operand, pd.Series) and not operand.index.equals(index):
+        if not operand.index.is_unique:
+            return np.nan, np.zeros(len(index), bool)
+        operand = operand.reindex(index)
+    missing = operand._unknown() if isinstance(operand, Column) else np.asarray(pd.isna(operand))
     if (open_ := unanswered(operand)) is not None:
         missing = missing | open_
-    return values, np.broadcast_to(missing, len(index))
+    return operand, np.broadcast_to(missing, len(index))
 
 
 def _operator(name: str, operation: str) -> Callable[..., Any]:

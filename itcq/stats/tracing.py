@@ -45,7 +45,9 @@ def left_open(operation: str, operands: Sequence[Any], missing: Sequence[Mask]) 
     open_ = functools.reduce(np.logical_or, missing)
     if operation in _SETTLED_BY:
         for operand, absent in zip(operands, missing, strict=True):
-            open_ = open_ & (absent | (np.where(absent, False, operand) != _SETTLED_BY[operation]))
+            open_ = open_ & (
+                absent | (np.where(absent, False, np.asarray(operand)) != _SETTLED_BY[operation])
+            )
     return open_
 
 
@@ -83,9 +85,14 @@ class Traced(np.ndarray[Any, Any]):
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         answer = super().__array_function__(function, types, arguments, options)
-        if function is np.where and getattr(answer, "shape", None) == self.shape:
-            return traced(answer, sources_of(arguments))
+        return after_function(function, arguments, answer, self.shape)
+
+
+def after_function(function: Any, arguments: Sequence[Any], answer: Any, shape: tuple[int, ...]) -> Any:
+    """What a NumPy function gave. `np.where` keeps the rows, and is as open as its condition was."""
+    if function is not np.where or getattr(answer, "shape", None) != shape or answer.dtype.kind not in "biuf":
         return answer
+    return traced(answer, sources_of(arguments), unanswered(arguments[0]))
 
 
 def _plain(value: Any) -> Any:

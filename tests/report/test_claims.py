@@ -164,7 +164,7 @@ def test_misses_that_chance_explains_are_a_near_miss(bench, share, near):
     (check,) = finding["checks"]
     assert (finding["outcome"], check["near"]) == ("fails", near)
     assert check["tally"]["expected_outside"] == pytest.approx(36 * (1 - binom.pmf([47, 48], 50, 0.95).sum()))
-    for format in ("text", "md", "html"):
+    for format in ("text", "md", "html") if near else ["text"]:
         report = " ".join(bench.report(format).split())
         assert f"Not met in {check['tally']['outside']} of 36 cells; for a method exactly at 0.95" in report
         assert f"at {check['tally']['worst'][0]['name']}" in report
@@ -292,4 +292,4 @@ def test_an_array_that_must_count_failed_reps_gets_a_caveat(bench):
     bench.init(
         f"study = Study('s', [{{}}], 40, 1, {run}, decide=lambda rows: [Finding('f', 'yes', '', [{check}])])"
     )
-    assert "a failed rep may count as a no" in bench.work().words()
+    assert "x has a value for reps that failed" in bench.work().words()

@@ -17,6 +17,7 @@ PLAIN = pd.DataFrame(
     {
         "task_id": [0, 0, 1, 1, 2, 2, 3, 3],
         "n": [10, 10, 10, 10, 20, 20, 20, 20],
+        "k": [1, 1, 1, 1, NAN, NAN, NAN, NAN],
         "method": list("abababab"),
         "error": [None, None, None, None, "Boom", "Boom", None, None],
         "pv": [0.01, 0.5, 0.01, 0.02, NAN, NAN, 0.7, NAN],
@@ -29,7 +30,7 @@ RAN = [0, 1, 2, 3, 6, 7]
 
 
 def evaluate(expression):
-    return eval(expression, {"r": Results.of(PLAIN).copy(), "np": np, "pd": pd, **vars(stats)})
+    return eval(expression, {"r": Results.of(PLAIN, ["n", "k"]).copy(), "np": np, "pd": pd, **vars(stats)})
 
 
 @pytest.mark.parametrize(
@@ -87,6 +88,7 @@ def test_an_index_that_was_made_anew_is_never_taken_for_the_original(values):
         ("np.isfinite(r.x)", 6, 8),
         ("r.error.notna()", 2, 8),
         ("r.error == 'Boom'", 2, 8),
+        ("r.k == 1", 4, 8),
         ("r.note == 'odd'", 1, 6),
         ("r.pv.fillna(1) < 0.05", 3, 8),
         ("r.pv.notna() & (r.pv < 0.05)", 3, 8),
@@ -105,6 +107,10 @@ def test_an_index_that_was_made_anew_is_never_taken_for_the_original(values):
         ("r.assign(hit=r.pv < 0.05).loc[r.method == 'a', 'hit']", 2, 3),
         ("r.assign(hit=r.pv < 0.05).groupby('method').hit.get_group('b')", 1, 2),
         ("r.assign(hit=r.pv < 0.05).assign(hit=False).hit", 0, 8),
+        ("np.where(r.pv < 0.05, 1, 0)", 3, 5),
+        ("np.where(r.pv.isna(), 0, r.pv < 0.05)", 3, 8),
+        ("r.assign(hit=np.where(r.pv < 0.05, 1, 0)).query('n == 20').hit", 0, 1),
+        ("r.eval('pv < 0.05')", 3, 5),
         ("r.reset_index(drop=True).pv < 0.05", 3, 5),
         ("r.pivot(index='task_id', columns='method', values='pv').a < 0.05", 2, 3),
         ("np.less(*paired(r, 'pv', 'a', 'b'))", 2, 2),
@@ -130,6 +136,9 @@ def test_a_comparison_with_a_missing_value_is_no_answer(hits, yes, n):
         "r.loc[3, 'x'] + r.x[0] + r.iloc[1].x",
         "r.apply(lambda row: row.x > 2, axis=1)",
         "r.reset_index().columns",
+        "[np.mean(r.x), np.nanmedian(r.x), np.corrcoef(r.n, r.task_id)[0, 1], np.dot(r.n, r.n)]",
+        "np.concatenate([np.round(r.n), np.clip(r.n, 0, 15), np.unique(r.n), np.where(r.x > 3)[0]])",
+        "np.where(r.x > 3, 'high', 'low')",
         "r.x.lt(r.pv, fill_value=0)",
     ],
 )

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from itcq.analysis.evidence import MISSING, NO_CELL, Evidence, Part, Series
-from itcq.analysis.functions import RowFunctions
+from itcq.analysis.checks.evidence import MISSING, NO_CELL, Evidence, Part, Series
+from itcq.analysis.checks.functions import RowFunctions
+from itcq.analysis.checks.own_estimates import OwnEstimates
+from itcq.analysis.checks.quantities import Quantities
 from itcq.analysis.groups import Groups
-from itcq.analysis.own_estimates import OwnEstimates
 from itcq.analysis.performance import Performance
-from itcq.analysis.quantities import Quantities
 from itcq.analysis.results import Results
 from itcq.analysis.rows import Rows
 from itcq.stats import Estimate
@@ -33,7 +33,7 @@ class Evaluator:
         self, record: StoredStudy, rows: Rows, groups: Groups | None, performance: Performance | None
     ) -> None:
         self.rows, self._groups = rows, groups
-        self.results = Results.of(record.results)
+        self.results = Results.of(record.results, record.factors)
         self.selector = Selector(rows.cells)
         self._registered = np.array([cell.tasks for cell in record.cells])
         self._own = OwnEstimates(rows, self.selector, self._registered)

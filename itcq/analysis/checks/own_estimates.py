@@ -7,13 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from itcq.analysis.evidence import NO_CELL, Evidence, Part
+from itcq.analysis.checks.evidence import NO_CELL, Evidence, Part
 from itcq.analysis.rows import Indices, Rows
 from itcq.rounding import count
 from itcq.stats import Estimate
 from itcq.stats.estimate import Mask
 from itcq.study.findings import Check
 from itcq.study.selection import Selector, alternatives, levels_in
+
+_COUNTS_FAILURES = (
+    "has a value for reps that failed. Unless it is meant to count failures, they pass for a no: give "
+    "itcq.stats a comparison of the columns themselves, such as rows.p < 0.05, which leaves them out."
+)
 
 
 class _Contents(NamedTuple):
@@ -69,6 +74,8 @@ class OwnEstimates:
             )
         elif n > audit.tasks:
             audit.caveat = _pooling(n, count(audit.tasks, "task"))
+        elif self._rows.failed[rows].any():
+            audit.caveat = _COUNTS_FAILURES
         if (touched := len(np.unique(self._rows.cell[rows]))) < len(cells):
             audit.hint = f"its rows are from {touched:,} of {len(cells):,} cells: name those in its `where`"
         elif self._contents.good_tasks[cells].sum() > audit.tasks:
@@ -86,11 +93,8 @@ class OwnEstimates:
             audit.problem = f"uses {n:,} values, but the cells in its `where` have {count(all_rows, 'row')}"
         elif n > registered:
             audit.caveat = _pooling(n, f"{registered:,} registered reps")
-        elif good_rows < n <= all_rows:
-            audit.caveat = (
-                f"uses {n:,} values, and only {count(good_rows, 'row')} did not fail, so a failed rep may "
-                "count as a no. Give itcq.stats the column itself, and not an array made from it."
-            )
+        elif good_rows < n <= all_rows or good_tasks < n == self._rows.ended[cells].sum():
+            audit.caveat = _COUNTS_FAILURES
         if check.where == {} and len(cells) > 1:
             audit.hint = "a check counts on every cell unless its `where` names some"
         return audit

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from itcq.analysis.evidence import MISSING
+from itcq.analysis.checks.evidence import MISSING
+from itcq.analysis.checks.own_estimates import known_rows
 from itcq.analysis.groups import Groups
-from itcq.analysis.own_estimates import known_rows
 from itcq.analysis.rows import Indices
 from itcq.errors import StudyError
 from itcq.stats import Estimate

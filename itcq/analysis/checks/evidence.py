@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import NormalDist
 from typing import NamedTuple
 
-from itcq.analysis.chance import Chance, by_chance, is_share, target_of
+from itcq.analysis.checks.chance import Chance, by_chance, is_share, target_of
 from itcq.stats import Estimate
 from itcq.study.findings import Check, Reading
 from itcq.study.rule import NEAR

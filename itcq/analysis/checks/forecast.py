@@ -7,9 +7,9 @@ from statistics import median
 
 import numpy as np
 
-from itcq.analysis.chance import chances_outside
-from itcq.analysis.checks import Evaluator, matches, pool
-from itcq.analysis.evidence import Evidence, Part, Series
+from itcq.analysis.checks.chance import chances_outside
+from itcq.analysis.checks.evaluator import Evaluator, matches, pool
+from itcq.analysis.checks.evidence import Evidence, Part, Series
 from itcq.stats import Estimate
 from itcq.stats.names import PROPORTIONS
 from itcq.study.cells import cell_key
