@@ -18,6 +18,7 @@ from itcq.errors import StudyError
 from itcq.study.cells import FrozenCell
 from itcq.study.values import plain
 
+_R_BYTES = "$R"
 _KINDS = "numbers, booleans, text, None, lists, dicts, NumPy arrays and pandas tables"
 
 
@@ -29,8 +30,11 @@ class CellData(NamedTuple):
     traceback: str | None = None
 
 
-def encode(returned: object, factors: Collection[str]) -> str:
-    """Check what `per_cell` returned, and give its JSON."""
+def encode(returned: object, factors: Collection[str], r_bytes: bytes | None = None) -> str:
+    """Check what `per_cell` returned, and give its JSON.
+
+    From R, `returned` has only what Python and SQL should read, and `r_bytes` all of it in R's own format.
+    """
     if not isinstance(returned, Mapping):
         raise StudyError(
             f"`per_cell` must return a dict such as {{'truth': 0.3}}, not {type(returned).__name__}."
@@ -42,7 +46,12 @@ def encode(returned: object, factors: Collection[str]) -> str:
             raise StudyError(f"`per_cell` returned {name!r}, which is a factor. Give it another name.")
         if name in ("truth", "truth_mcse"):
             _check_truth(name, value)
-    text = json.dumps(_Encoder().encode(dict(returned), "per_cell"), separators=(",", ":"))
+    stored = _Encoder().encode(dict(returned), "per_cell")
+    if r_bytes is not None:
+        if len(r_bytes) > limits.CELL_BYTES:
+            raise _too_large()
+        stored[_R_BYTES] = base64.b64encode(r_bytes).decode()
+    text = json.dumps(stored, separators=(",", ":"))
     if len(text) > 2 * limits.CELL_BYTES:
         raise _too_large()
     return text
@@ -51,6 +60,11 @@ def encode(returned: object, factors: Collection[str]) -> str:
 def decode(text: str) -> dict[str, Any]:
     """The values again. Arrays and dicts are read-only, since every task of the cell shares them."""
     return dict(json.loads(text, object_hook=_decode_object))
+
+
+def r_bytes_of(text: str) -> bytes:
+    """The `r_bytes` that `encode` was given."""
+    return base64.b64decode(json.loads(text)[_R_BYTES])
 
 
 def truths(value: Any) -> Mapping[str | None, Any]:

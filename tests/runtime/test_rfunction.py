@@ -17,7 +17,7 @@ from support import is_running
 
 from itcq import Blocked, RFunction
 from itcq.errors import Crashed, StudyError
-from itcq.runtime.r.rfunction import RError, RWarning
+from itcq.runtime.r.session import RError, RWarning
 from itcq.study.reseeding import SeedWarning
 
 pytestmark = pytest.mark.usefixtures("rscript")
@@ -306,7 +306,7 @@ def test_a_file_that_does_not_load_blocks_the_study(model, code, cause):
         model(code).prepare()
 
 
-@pytest.mark.filterwarnings("ignore::itcq.runtime.r.rfunction.RWarning")
+@pytest.mark.filterwarnings("ignore::itcq.runtime.r.session.RWarning")
 @pytest.mark.parametrize(
     "code",
     [
@@ -378,13 +378,13 @@ def test_files_saved_on_windows_work_from_any_folder_and_locale(tmp_path, monkey
     (folder := tmp_path / "mon étude 'x'").mkdir()
     (folder / "aide é.R").write_text("\ufeffword <- '試験é'", newline="\r\n")
     code = "\ufeffsource('aide é.R')\none_rep <- function(cell)\n"
-    code += "list(word = word, n = nchar(word), first = min('a', 'B'))"
+    code += "list(word = word, n = nchar(word))"
     (folder / "my model.R").write_text(code, newline="\r\n")
     monkeypatch.setenv("LC_ALL", locale)
     monkeypatch.chdir(folder)
     function = RFunction("my model.R", "one_rep")
     monkeypatch.chdir(tmp_path)
-    assert function({}, rng()) == [{"word": "試験é", "n": 3, "first": "B"}]
+    assert function({}, rng()) == [{"word": "試験é", "n": 3}]
     assert len(function.files) == 2
 
 

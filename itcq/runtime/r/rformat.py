@@ -1,30 +1,35 @@
-"""The part of R's binary serialization format that RFunction speaks.
+"""The part of R's binary serialization format that itcq speaks.
 
 The format is version 2 in XDR byte order, from "R Internals", section 1.8. Base R reads and writes
 it in one call, and doubles cross as their own eight bytes, so nothing is rounded.
 """
 
+import io
 import math
 import struct
 from collections.abc import Mapping
-from typing import Any, BinaryIO
+from typing import Any
 
-_SYMBOL, _PAIR, _TEXT, _LOGICAL, _INTEGER, _DOUBLE, _CHARACTER, _LIST, _NULL = (
-    1,
-    2,
-    9,
-    10,
-    13,
-    14,
-    16,
-    19,
-    254,
-)
-_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 15
+_SYMBOL, _PAIR, _TEXT, _LOGICAL, _INTEGER, _DOUBLE, _COMPLEX = 1, 2, 9, 10, 13, 14, 15
+_CHARACTER, _LIST, _RAW, _NULL, _REFERENCE = 16, 19, 24, 254, 255
+_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IS_LATIN1, _IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 14, 1 << 15
 _HEADER = b"X\n" + struct.pack(">3i", 2, 0x040000, 0x020300)
 _NA_INTEGER = -(2**31)
 _NA_DOUBLE = struct.pack(">2I", 0x7FF00000, 1954)
 _pack_two = struct.Struct(">2i").pack
+HEADER_BYTES = len(_HEADER)
+
+
+class Record(dict[str, Any]):
+    """Becomes a named list, and never a data frame."""
+
+
+class Items(list[Any]):
+    """Becomes a list without names, and never a vector."""
+
+
+class Raw(bytes):
+    """Becomes a raw vector."""
 
 
 def serialize(value: Any) -> bytes:
@@ -36,17 +41,31 @@ def serialize(value: Any) -> bytes:
     return _HEADER + _encode(value)
 
 
-def unserialize(stream: BinaryIO) -> Any:
-    """Read nested lists of vectors without attributes. Each becomes a list, and NA and NaN become None."""
-    stream.read(len(_HEADER))
-    return _decode(stream)
+def unserialize(content: bytes) -> Any:
+    """Read vectors and lists of them. Raises ValueError for anything else, such as code.
+
+    A vector becomes a tuple, a list a list, and a list with names a dict. NULL, NA and NaN become None.
+    Other attributes are checked and left out.
+    """
+    try:
+        if content[:6] == _HEADER[:6]:
+            return _Reader(content[HEADER_BYTES:]).item()
+    except (struct.error, IndexError, TypeError) as error:
+        raise ValueError("This is not R's data.") from error
+    raise ValueError("This is not R's data.")
 
 
 def _encode(value: Any) -> bytes:
+    if isinstance(value, Raw):
+        return _pack_two(_RAW, len(value)) + value
+    if isinstance(value, Items):
+        return _item(_LIST, [_encode(item) for item in value], {})
     if isinstance(value, bytes):
         return _pack_two(_INTEGER, len(value) // 4) + value
     if isinstance(value, Mapping) or hasattr(value, "columns"):
-        return _named_list(dict(value))
+        return _named_list(dict(value), may_be_frame=not isinstance(value, Record))
+    if getattr(value, "ndim", 0) == 1 and getattr(value, "dtype", None) == "float64":
+        return _pack_two(_DOUBLE, len(value)) + bytes(value.__array__().astype(">f8").tobytes())
     if getattr(value, "ndim", 0) > 1:
         return _vector(value.ravel(order="F").tolist(), dim=_integers(*value.shape))
     return _vector(list(value) if _is_column(value) else [value])
@@ -56,10 +75,10 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
 
 
-def _named_list(items: dict[Any, Any]) -> bytes:
+def _named_list(items: dict[Any, Any], *, may_be_frame: bool) -> bytes:
     attributes = {"names": _vector([str(name) for name in items])}
     lengths = {len(item) if _is_column(item) else None for item in items.values()}
-    if len(lengths) == 1 and (rows := lengths.pop()) is not None:
+    if may_be_frame and len(lengths) == 1 and (rows := lengths.pop()) is not None:
         attributes |= {"class": _vector(["data.frame"]), "row.names": _integers(_NA_INTEGER, -rows)}
     return _item(_LIST, [_encode(item) for item in items.values()], attributes)
 
@@ -110,17 +129,56 @@ def _text(value: str | None) -> bytes:
     return _pack_two(_TEXT | _IS_UTF8, len(encoded)) + encoded
 
 
-def _decode(stream: BinaryIO) -> Any:
-    flags, length = struct.unpack(">2i", stream.read(8))
-    kind = flags & 0xFF
-    if kind == _TEXT:
-        return None if length < 0 else stream.read(length).decode(errors="backslashreplace")
-    if kind == _DOUBLE:
-        return [None if math.isnan(x) else x for x in struct.unpack(f">{length}d", stream.read(8 * length))]
-    if kind in (_LOGICAL, _INTEGER):
-        cast = bool if kind == _LOGICAL else int
-        return [
-            None if x == _NA_INTEGER else cast(x)
-            for x in struct.unpack(f">{length}i", stream.read(4 * length))
-        ]
-    return [_decode(stream) for _ in range(length)]
+class _Reader:
+    def __init__(self, content: bytes) -> None:
+        self._read = io.BytesIO(content).read
+        self._symbols: list[str] = []
+
+    def _numbers(self, count: int, code: str) -> tuple[Any, ...]:
+        layout = struct.Struct(f">{count}{code}")
+        return layout.unpack(self._read(layout.size))
+
+    def _integer(self) -> int:
+        return int(struct.unpack(">i", self._read(4))[0])
+
+    def item(self) -> Any:
+        flags = self._integer()
+        kind = flags & 0xFF
+        if kind == _NULL:
+            return None
+        value = self._contents(kind, self._integer(), flags)
+        names = self._attributes().get("names") if flags & _HAS_ATTRIBUTES else None
+        return dict(zip(names, value, strict=True)) if kind == _LIST and names is not None else value
+
+    def _contents(self, kind: int, length: int, flags: int) -> Any:
+        if kind == _TEXT:
+            encoding = "latin-1" if flags & _IS_LATIN1 else "utf-8"
+            return None if length < 0 else self._read(length).decode(encoding, "backslashreplace")
+        if kind in (_DOUBLE, _COMPLEX):
+            numbers = self._numbers(length if kind == _DOUBLE else 2 * length, "d")
+            return tuple(None if math.isnan(x) else x for x in numbers)
+        if kind in (_LOGICAL, _INTEGER):
+            cast = bool if kind == _LOGICAL else int
+            return tuple(None if x == _NA_INTEGER else cast(x) for x in self._numbers(length, "i"))
+        if kind == _RAW:
+            return self._numbers(length, "s")[0]
+        if kind in (_CHARACTER, _LIST):
+            items = [self.item() for _ in range(length)]
+            return items if kind == _LIST else tuple(items)
+        raise ValueError("This holds more than data.")
+
+    def _attributes(self) -> dict[str, Any]:
+        attributes = {}
+        while (flags := self._integer()) != _NULL:
+            tag = self._integer()
+            if flags & (0xFF | _HAS_ATTRIBUTES | _HAS_TAG) != _PAIR | _HAS_TAG:
+                raise ValueError("This holds more than data.")
+            if tag & 0xFF == _SYMBOL:
+                self._symbols.append(self.item())
+                name = self._symbols[-1]
+            elif tag & 0xFF == _REFERENCE and tag >> 8:
+                name = self._symbols[(tag >> 8) - 1]
+            else:
+                raise ValueError("This holds more than data.")
+            attributes[name] = self.item()
+        return attributes

@@ -1,22 +1,21 @@
-"""A function in an R file, as a study's `run`."""
+"""A function in an R file, as a Python study's `run`."""
 
 from __future__ import annotations
 
-import hashlib
-import io
 import os
 import re
-import select
-import signal
 import subprocess
+import threading
 import warnings
-import weakref
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itcq.errors import Blocked, Crashed, StudyError
-from itcq.runtime.r import rformat
+from itcq.runtime.r import registration
+from itcq.runtime.r.rformat import Record
+from itcq.runtime.r.session import STATE_BYTES, RError, RWarning, Session
+from itcq.study.code import File
 from itcq.study.reseeding import FinalStates
 
 if TYPE_CHECKING:
@@ -25,28 +24,17 @@ if TYPE_CHECKING:
     from itcq.study.cells import Cell
 
 R_FILES: list[Path] = []  # Those of every RFunction that the study being loaded has made.
+R_VERSIONS: dict[str, str] = {}  # Of R and of the packages that any RFunction has used so far.
 
-_STATE_BYTES = 624 * 4  # All of Mersenne-Twister's: set.seed's 32 bits repeat within 100,000 tasks.
-# Whatever a file draws while it loads is the same in every worker.
-_LOADING_STATE = hashlib.shake_128(b"itcq").digest(_STATE_BYTES)
+_NO_R_LOCALE = {"collation": "C", "dates": "C"}  # For a study that is registered where there is no R.
 
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _NOT_CODE = rf"#[^\n]*|{_STRING}"  # Matched first, so that what is inside is passed over.
-_PACKAGE = re.compile(rf"{_NOT_CODE}|([\w.]+)::", re.DOTALL)
 _SOURCE = re.compile(
     rf"{_NOT_CODE}|\bsource(?:Cpp)?\s*\(\s*(?:\w+\s*=\s*(?:TRUE|FALSE|T|F)\s*,\s*)*(?:file\s*=\s*)?"
     rf"(?:(?:file\.path|(?:here::)?here)\s*\(\s*)?((?:{_STRING}\s*,?\s*)+)",
     re.DOTALL,
 )
-_NO_PACKAGE = re.compile(r"(?:there is no package called|^The packages?(?=.* required)) \W([\w.]+)")
-
-
-class RError(Exception):
-    """An error in R. The message is R's, and R's call stack is attached as a note."""
-
-
-class RWarning(UserWarning):
-    """A warning from R."""
 
 
 class RFunction:
@@ -54,168 +42,108 @@ class RFunction:
 
     It is called with the cell as a named list, in one Rscript process that is kept between calls and
     seeded from `rng` for each. It returns a data frame, a named list or vector, or a list of those.
-    docs/r.md has the details.
+    Threads take turns, and each process of a pool starts an R of its own. docs/r.md has the details.
     """
 
     def __init__(self, path: str | os.PathLike[str], name: str) -> None:
-        self.path, self.name, self._folder = Path(path).absolute(), name, Path.cwd()
+        self.path, self.name, self._folder = Path(os.path.abspath(path)), name, Path.cwd()  # noqa: PTH100
         if not self.path.is_file():
             raise StudyError(f"The R file {self.path} does not exist.")
-        self._code = self._read_code()
-        self.files = list(self._code)
+        self._registration = registration.current()
+        named = _sources(self._folder / ".Rprofile", self._folder, _sources(self.path, self._folder, []))
+        self._hashes = {file: File.read(file).hash for file in named}
+        if self._registration.is_being_made:
+            self._observe()
+        self.files = list(self._hashes)
         R_FILES.extend(self.files)
-        self._r: _Rscript | None = None
-        self._versions: dict[str, str] = {}
-        self._absent: str | None = None
+        self._session: Session | None = None
+        self._locks: dict[int, threading.RLock] = {}  # By process, since a fork may copy one that is held.
         self._final_states = FinalStates("set.seed()")
 
     def prepare(self) -> dict[str, str]:
         """Start R and load the file, unless that is done. Returns the versions of R and its packages."""
-        self._started()
-        return self._versions
+        with self._lock():
+            return dict(self._started().versions)
 
     def __call__(self, cell: Cell, rng: Generator, /, **data: Any) -> list[dict[str, Any]]:
         """The rows of `name(cell, ...)`. Each keyword argument is passed on to R under its name."""
-        return self._ask(self._started(), rng.bytes(_STATE_BYTES), arguments={"cell": cell, **data})
+        with self._lock():
+            session, state = self._started(), rng.bytes(STATE_BYTES)
+            arguments = Record(cell=Record(cell), **data)
+            session.send("call_function", name=self.name, state=state, arguments=arguments)
+            reply = session.read_reply(session.process.receive().content)
+            if None not in (final_state := reply.value["final_state"]):
+                self._final_states.note(hash(state), final_state)
+            _pass_on(session)
+            session.raise_error(reply)
+            return session.rows_of(reply.value["tables"])
 
     def close(self) -> None:
         """End the R process. The next call starts another."""
-        if self._r:
-            self._r.stop()
+        if self._session:
+            self._session.process.stop()
 
-    def _read_code(self) -> dict[Path, str]:
-        """R also runs the .Rprofile of the folder that it starts in."""
-        return _sources(self._folder / ".Rprofile", self._folder, _sources(self.path, self._folder, {}))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_session": None, "_locks": {}}
 
-    def _started(self) -> _Rscript:
-        if self._r and self._r.stop.alive:
-            return self._r
-        # R reads the files again after a crash, long after the worker checked the study's hash.
-        if self._read_code() != self._code:
-            raise Blocked(f"{self.path.name}, or a file that it sources, changed after the study was loaded.")
-        packages = sorted({name for code in self._code.values() for name in _PACKAGE.findall(code) if name})
-        r = _Rscript(self._folder)
+    def _lock(self) -> threading.RLock:
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def _observe(self) -> None:
+        """Learn the author's locale, and which files R reads. A failure is reported when work starts."""
+        session = None
+        with suppress(Blocked, Crashed, RError):
+            session = Session(self.path, self._folder, self._registration.locale, subprocess.DEVNULL)
+            session.load("function")
+        if session:
+            session.process.stop()
+            self._hashes |= {path: file.hash for path, file in session.files.items()}
+        if self._registration.locale is None:
+            self._registration.locale = (session and session.locale) or _NO_R_LOCALE
+
+    def _started(self) -> Session:
+        if self._session and self._session.process.is_usable:
+            return self._session
+        session = Session(self.path, self._folder, self._registration.locale, None)
         try:
-            [self._versions] = self._ask(r, _LOADING_STATE, path=str(self.path), packages=packages)
+            session.load("function")
+            session.require_unchanged([*self._hashes, *self._registration.paths])
+            self._check_files(session.files)
+            session.ask("prepare_function", name=self.name)
         except RError as error:
-            broken = [path.name for path, code in self._code.items() if re.search("[\udc80-\udcff]", code)]
-            advice = f"\nSave {' and '.join(broken)} as UTF-8." if broken else ""
-            raise Blocked(f"R could not load {self.path.name}: {error}{advice}") from error
-        self._r = r
-        return r
+            raise Blocked(f"R could not load {self.path.name}: {session.why_not_loaded(error)}") from error
+        _pass_on(session)
+        self._session = session
+        return session
 
-    def _ask(self, r: _Rscript, state: bytes, **request: Any) -> list[dict[str, Any]]:
-        tables, warned, errors, stack, ending = r.exchange({"name": self.name, "state": state, **request})
-        rows = [
-            dict(zip(names, row, strict=True))
-            for names, columns in tables
-            for row in zip(*columns, strict=True)
-        ]
-        if ending and state is not _LOADING_STATE:
-            self._final_states.note(hash(state), tuple(ending))
-        for message in warned:
-            # require() only warns of a missing package. The error comes when a task needs it.
-            self._absent = _missing_package(message) or self._absent
-            warnings.warn(message, RWarning, stacklevel=3)
-        # A tryCatch() around a method must not turn this machine's lack into that method's failure.
-        for message in [*errors, *(row["error"] for row in rows if isinstance(row.get("error"), str))]:
-            if package := _missing_package(message) or (
-                "could not find function" in message and self._absent
-            ):
-                fix = f'In R, run install.packages("{package}").'
-                raise Blocked(f"The R package {package} is missing ({message}). {fix}")
-        if errors:
-            error = RError(errors[0])
-            if stack:
-                error.add_note("\n  ".join(["R call stack (most recent call last):", *stack]))
-            raise error
-        return rows
+    def _check_files(self, read: dict[Path, File]) -> None:
+        """R reads the files again after a crash, long after the worker checked the study's hash."""
+        for path, file in read.items():
+            if self._hashes.setdefault(path, file.hash) != file.hash:
+                raise Blocked(f"{path.name} changed after the study was loaded.")
+            if not self._registration.has(path, file.hash):
+                raise Blocked(
+                    f"{self.path.name} reads {path.name}, which is not as the study registered it. "
+                    "Record that with `itcq amend`."
+                )
 
 
-def _missing_package(message: str) -> str | None:
-    found = _NO_PACKAGE.search(message)
-    return found and found[1]
+def _pass_on(session: Session) -> None:
+    R_VERSIONS.update(session.versions)
+    for message in session.take_warnings():
+        warnings.warn(message, RWarning, stacklevel=3)
 
 
-def _sources(path: Path, folder: Path, found: dict[Path, str]) -> dict[Path, str]:
-    """Add the contents of `path` to `found`, and of every file that it sources by a literal path."""
+def _sources(path: Path, folder: Path, found: list[Path]) -> list[Path]:
+    """Add `path` to `found`, and every file that it sources by a literal path.
+
+    Observing R misses those that a function sources during a task, and all of them on a machine without R.
+    """
     if path in found or not path.is_file():
         return found
-    found[path] = path.read_text("utf-8", errors="surrogateescape")
-    for strings in filter(None, _SOURCE.findall(found[path])):
+    found.append(path)
+    for strings in filter(None, _SOURCE.findall(path.read_text("utf-8", errors="surrogateescape"))):
         parts = [string[1:-1] for string in re.findall(_STRING, strings)]
         for base in (folder, path.parent):  # The second is for source(chdir = TRUE).
             _sources(Path(os.path.normpath(base / Path(*parts).expanduser())), folder, found)
     return found
-
-
-class _Rscript:
-    """An R process that answers on pipes of its own, so that nothing it prints can pass for an answer."""
-
-    def __init__(self, folder: Path) -> None:
-        (their_requests, requests), (replies, their_replies) = os.pipe(), os.pipe()
-        self._requests, self._replies = os.fdopen(requests, "wb", 0), os.fdopen(replies, "rb", 0)
-        try:
-            self._process = subprocess.Popen(
-                ["Rscript", Path(__file__).with_suffix(".R")],
-                cwd=folder,
-                # English, so that one error is stored as one message whichever worker met it.
-                env=os.environ | {"ITCQ_R_PIPES": f"{their_requests} {their_replies}", "LANGUAGE": "en"},
-                stdin=subprocess.DEVNULL,
-                pass_fds=(their_requests, their_replies),
-            )
-        except OSError as error:
-            self._requests.close()
-            self._replies.close()
-            raise Blocked(
-                f"Rscript could not be started ({error.strerror}). Install R and put Rscript on the PATH."
-            ) from None
-        finally:
-            os.close(their_requests)
-            os.close(their_replies)
-        self.stop = weakref.finalize(self, _stop, self._process, self._requests, self._replies)
-        self._poll = select.poll()
-        self._poll.register(self._replies, select.POLLIN)
-
-    def exchange(self, request: dict[str, Any]) -> Any:
-        message = rformat.serialize(request)
-        try:
-            unsent = memoryview(len(message).to_bytes(4) + message)
-            while unsent:
-                unsent = unsent[self._requests.write(unsent) :]
-            return rformat.unserialize(io.BytesIO(self._read(int.from_bytes(self._read(4)))))
-        except (EOFError, BrokenPipeError):
-            self.stop()
-            code = self._process.returncode
-            cause = (
-                f"was killed by signal {-code} ({signal.strsignal(-code)})"
-                if code < 0
-                else f"exited with status {code}"
-            )
-            raise Crashed(f"R {cause}.") from None
-        except BaseException:
-            # Left running, R would give this task's answer to the next.
-            self._process.kill()
-            self.stop()
-            raise
-
-    def _read(self, size: int) -> bytearray:
-        received = bytearray()
-        while len(received) < size:
-            # A process that R started can hold the pipe open after R has died.
-            while not self._poll.poll(200):
-                if self._process.poll() is not None:
-                    raise EOFError
-            if not (chunk := self._replies.read(size - len(received))):
-                raise EOFError
-            received += chunk
-        return received
-
-
-def _stop(process: subprocess.Popen[bytes], requests: io.FileIO, replies: io.FileIO) -> None:
-    requests.close()  # R takes this as the end, and removes its temporary folder.
-    replies.close()
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(1)
-    process.kill()
-    process.wait()

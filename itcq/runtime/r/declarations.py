@@ -1,0 +1,218 @@
+"""From R's lists to a `Study` and its findings, so that the rules for those exist once."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NoReturn
+
+from itcq.errors import StudyError
+from itcq.study.cells import cell_key, keyed_cells
+from itcq.study.claims import Claim
+from itcq.study.compare import compare
+from itcq.study.findings import Check, Finding
+from itcq.study.spelling import suggestion
+from itcq.study.study import Pilot, Protocol, Study
+
+_FUNCTION = {"function": (True,)}  # R sends this in place of a function.
+_FUNCTIONS = ("run", "generate", "per_cell", "prepare", "decide", "tables")
+_ESTIMATE = ("estimate", "mcse", "n")
+
+# The messages of `Study` and `Check` speak of Python's values.
+_IN_R = {
+    r"\bNone\b": "NA",
+    r"\bTrue\b": "TRUE",
+    r"\bFalse\b": "FALSE",
+    r"cells=\[\{\}\]": "cells = list(list())",
+}
+_IN_R |= {r"\ba (dict|mapping)\b": "a named list", r"\b(tuple|dict)\b": "list", r"\bstr\b": "text"}
+_IN_R |= {r"\b(\d+)\.0\b": r"\1", r"\b(\w+)=(?=\S)": r"\1 = "}
+
+
+def in_r_terms(message: str) -> str:
+    for python, r in _IN_R.items():
+        message = re.sub(python, r, message)
+    return message
+
+
+def _in_r(*_: object) -> NoReturn:
+    raise AssertionError("Only the runtime calls a study's functions, and this one is in R.")
+
+
+def build_study(described: Mapping[str, Any]) -> tuple[Study, dict[bool, list[str]]]:
+    """The study, and the keys of its cells in R's order, by whether they are the pilot's."""
+    known = [*_fields(Study), "generate", "methods"]
+    known.remove("figures")
+    given = _elements(described["study"], "`study`", known, ("name", "cells", "repeats", "seed"))
+    for name in _FUNCTIONS:
+        if name in given and given[name] != _FUNCTION:
+            raise StudyError(f"`{name}` must be a function. Give its name, without quotes or parentheses.")
+    arguments = _options(given)
+    arguments |= dict.fromkeys(given.keys() & _FUNCTIONS, _in_r)
+    arguments["run"] = _run(arguments.pop("generate", None), arguments.pop("methods", None), given)
+    cells, arguments["repeats"] = _design(described["design"], given["repeats"])
+    arguments["cells"], pilot_cells = cells.values(), cells
+    if pilot := _elements(given.get("pilot", []), "`pilot`", _fields(Pilot)):
+        pilot_cells, repeats = _design(described["pilot"], pilot.get("repeats"))
+        if callable(arguments["repeats"]):  # The pilot's cells need not be among the study's.
+            arguments["repeats"] = _by_cell(
+                described["design"], *([] if "repeats" in pilot else [described["pilot"]])
+            )
+        arguments["pilot"] = Pilot(list(pilot_cells.values()), repeats)
+    else:
+        arguments.pop("pilot", None)
+    if isinstance(given.get("protocol"), dict):
+        texts = _elements(given["protocol"], "`protocol`", _fields(Protocol))
+        arguments["protocol"] = Protocol(**{name: _text(text, name) for name, text in texts.items()})
+    arguments["claims"] = [_claim(claim) for claim in _lists(given.get("claims"), "`claims`")]
+    return Study(**arguments), {False: list(cells), True: list(pilot_cells) if pilot else []}
+
+
+def build_findings(returned: Any) -> list[Finding]:
+    """What `decide` returned: a finding, or a list of them."""
+    return [_finding(finding) for finding in _lists(returned, "What `decide` returns")]
+
+
+def _run(generate: Any, methods: Any, given: Mapping[str, Any]) -> Any:
+    if ("run" in given) == bool(generate) or bool(generate) != (methods is not None):
+        raise StudyError("`study` needs either `generate` and `methods`, or else `run`.")
+    if not generate:
+        return _in_r
+    declared = given["methods"]
+    if not isinstance(declared, dict) or declared == _FUNCTION or not all(declared) or not declared:
+        raise StudyError("`methods` must be a list with a name for each function, such as list(maic = maic).")
+    for name, method in declared.items():
+        if method != _FUNCTION:
+            raise StudyError(f"The method `{name}` must be a function, such as function(data, cell) ...")
+    return compare(_in_r, dict.fromkeys(declared, _in_r))
+
+
+def _cells(design: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    for names, levels in zip(design["names"], design["levels"], strict=True):
+        if len(set(names)) != len(levels):
+            raise StudyError("Each factor in `cells` needs a name of its own.")
+        yield dict(zip(names, map(_unboxed, levels), strict=True))
+
+
+def _design(design: Mapping[str, Any], repeats: Any) -> tuple[dict[str, Any], Any]:
+    cells = keyed_cells(_cells(design))
+    if repeats == _FUNCTION:
+        return cells, _by_cell(design)
+    return cells, _unboxed(repeats)
+
+
+def _by_cell(*designs: Mapping[str, Any]) -> Any:
+    """R has already called a function in `repeats` for each cell."""
+    reps = {
+        cell_key(cell): _unboxed(number)
+        for design in designs
+        for cell, number in zip(_cells(design), design["repeats"], strict=True)
+    }
+    return lambda cell: reps[cell_key(cell)]
+
+
+def _claim(claim: Any) -> Claim:
+    given = _elements(claim, "A claim", _fields(Claim), _required(Claim))
+    options = _options(given)
+    options["checks"] = _checks(given["checks"])
+    return Claim(**options)
+
+
+def _finding(finding: Any) -> Finding:
+    given = _elements(finding, "A finding", _fields(Finding), _required(Finding))
+    options = _options(given)
+    options |= {name: _text(given[name], name) for name in _required(Finding)}
+    options |= {name: _checks(given.get(name)) for name in ("checks", "rests_on")}
+    options["caveats"] = [_text(caveat, "caveats") for caveat in given.get("caveats", ())]
+    return Finding(**options)
+
+
+def _checks(checks: Any) -> list[Check]:
+    return [_check(check) for check in _lists(checks, "`checks`")]
+
+
+def _check(check: Any) -> Check:
+    known = [*(name for name in _fields(Check) if name != "value"), "measure", *_ESTIMATE]
+    options = _options(_elements(check, "A check", known, ("id",)))
+    numbers = [options.pop(name) for name in _ESTIMATE if name in options]
+    measure = options.pop("measure", None)
+    if isinstance(measure, str) and not numbers:
+        return Check(value=measure, **options)
+    if measure is not None or len(numbers) < 3 or not all(isinstance(x, int | float | None) for x in numbers):
+        raise StudyError(
+            f'Check {options["id"]!r} needs a `measure`: the name of a measure, such as "coverage", or of a '
+            "metric. In `decide` it may give one number each as `estimate`, `mcse` and `n` instead."
+        )
+    from itcq.stats import Estimate
+
+    estimate, mcse = (float("nan") if number is None else float(number) for number in numbers[:2])
+    return Check(value=Estimate(estimate, mcse, int(numbers[2] or 0)), **options)
+
+
+def _options(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: _where(value) if name == "where" else _unboxed(value) for name, value in given.items()}
+
+
+def _where(where: Any) -> Any:
+    """A vector has several levels. A level that is itself a vector stands in a list."""
+    if isinstance(where, list):
+        return [_where(selection) for selection in where] or {}
+    if not isinstance(where, dict):
+        raise StudyError('`where` must be a named list, such as list(n = 400, method = "maic").')
+    unboxed = {name: _unboxed(levels) for name, levels in where.items()}
+    return {name: list(levels) if isinstance(levels, tuple) else levels for name, levels in unboxed.items()}
+
+
+def _elements(
+    given: Any, what: str, known: Collection[str], required: Collection[str] = ()
+) -> dict[str, Any]:
+    """The elements of a named list that are not NULL."""
+    if given != [] and (not isinstance(given, dict) or given == _FUNCTION or not all(given)):
+        raise StudyError(f"{what} must be a list with a name for each element.")
+    for name in given:
+        if name not in known:
+            raise StudyError(
+                f"`{name}` is not an element of {what[0].lower()}{what[1:]}. {suggestion(name, known)}"
+            )
+    elements = {name: value for name, value in dict(given).items() if value is not None}
+    for name in required:
+        if name not in elements:
+            raise StudyError(f"{what} needs an element `{name}`.")
+    return elements
+
+
+def _lists(given: Any, what: str) -> list[Any]:
+    """The lists in a list, whose own names do not matter. One may also stand alone."""
+    if given is None:
+        return []
+    items = list(given.values()) if isinstance(given, dict) else given
+    if all(isinstance(item, dict | None) for item in items):
+        return [item for item in items if item is not None]
+    if isinstance(given, dict):
+        return [given]
+    raise StudyError(f'{what} must be a list of lists, such as list(list(id = "covers", ...)).')
+
+
+def _unboxed(value: Any) -> Any:
+    """R has no single values, only vectors of length one."""
+    if isinstance(value, list):
+        return [_unboxed(item) for item in value]
+    return value[0] if isinstance(value, tuple) and len(value) == 1 else value
+
+
+def _text(value: Any, name: str) -> str:
+    if not isinstance(text := _unboxed(value), str):
+        raise StudyError(f"`{name}` must be one piece of text.")
+    return text
+
+
+def _fields(kind: Any) -> list[str]:
+    return [field.name for field in dataclasses.fields(kind)]
+
+
+def _required(kind: Any) -> list[str]:
+    missing = dataclasses.MISSING
+    return [
+        field.name
+        for field in dataclasses.fields(kind)
+        if field.default is missing and field.default_factory is missing
+    ]

@@ -1,0 +1,1 @@
+"""The R code that answers requests inside an R process. It starts in profile.R."""

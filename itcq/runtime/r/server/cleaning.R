@@ -1,0 +1,76 @@
+# Putting the session back as it was after loading, so that no task depends on an earlier one.
+
+clean <- NULL
+
+# What is quick to read, and differs whenever something needs to be put back.
+outline <- function() {
+  list(stdout(), getAllConnections(), getwd(), .Devices, Sys.getlocale(), icuGetCollate())
+}
+
+temporary_files <- function() list.files(temporary_folder, all.files = TRUE)
+
+temporary_folder <- tempdir()
+
+remember_session <- function() {
+  replies()
+  clean <<- list(
+    sinks = sink.number(), message_sink = sink.number("message"), connections = getAllConnections(),
+    folder = getwd(), devices = grDevices::dev.list(), files = temporary_files(), options = options(),
+    collation = current_collation(), dates = Sys.getlocale("LC_TIME")
+  )
+  remember_outline()
+}
+
+remember_outline <- function() {
+  clean$outline <<- outline()
+  clean$option_list <<- as.pairlist(as.list(.Options)) # A copy, since R alters .Options in place.
+}
+
+keep_additions <- function(before) {
+  added <- setdiff(names(options()), names(before$options))
+  clean$options[added] <<- options()[added]
+  clean$files <<- union(clean$files, setdiff(temporary_files(), before$files))
+}
+
+restore_session <- function() {
+  if (identical(outline(), clean$outline) && identical(.Options, clean$option_list)) return()
+  while (sink.number() > clean$sinks) sink()
+  if (sink.number("message") != clean$message_sink) sink(type = "message")
+  for (device in setdiff(grDevices::dev.list(), clean$devices)) try(grDevices::dev.off(device), silent = TRUE)
+  close_connections()
+  setwd(clean$folder)
+  if (Sys.getlocale("LC_TIME") != clean$dates) Sys.setlocale("LC_TIME", clean$dates)
+  if (current_collation() != clean$collation) set_collation(clean$collation)
+  restore_options()
+  remember_outline()
+}
+
+# A cluster's sockets stay open, and so does a connection that is kept in a global variable.
+close_connections <- function() {
+  added <- setdiff(getAllConnections(), c(clean$connections, requests(), replies()))
+  if (!length(added)) return()
+  kept <- unlist(eapply(global, function(x) if (inherits(x, "connection")) list(attr(x, "conn_id"))))
+  for (connection in lapply(added, getConnection)) {
+    is_kept <- any(vapply(kept, identical, NA, attr(connection, "conn_id")))
+    if (!is_kept && !inherits(connection, c("sockconn", "servsockconn"))) try(close(connection), silent = TRUE)
+  }
+}
+
+restore_options <- function() {
+  now <- options()
+  for (name in union(names(now), names(clean$options))) {
+    if (!identical(now[[name]], clean$options[[name]])) options(structure(list(clean$options[[name]]), names = name))
+  }
+}
+
+# This waits for the end of a task, since `generate` may hand its methods a file.
+remove_temporary_files <- function() {
+  found <- temporary_files()
+  if (identical(found, clean$files)) return()
+  if (!length(found)) dir.create(temporary_folder, showWarnings = FALSE) # Even "." is gone.
+  # Code that a task has compiled and loaded stays, or each task would compile it again.
+  compiled <- paste0(vapply(getLoadedDLLs(), `[[`, "", "path"), "/")
+  for (path in file.path(temporary_folder, setdiff(found, clean$files))) {
+    if (!is_within(compiled, path)) unlink(path, recursive = TRUE, force = TRUE)
+  }
+}

@@ -1,0 +1,92 @@
+# Loading the user's file, and getting ready for tasks.
+
+sourced <- character() # The study's R files.
+before_loading <- NULL
+
+# What R would have run, had itcq not named a profile of its own.
+run_profile <- function() {
+  named <- Sys.getenv("ITCQ_R_PROFILE")
+  if (nzchar(named)) Sys.setenv(R_PROFILE_USER = named) else Sys.unsetenv("R_PROFILE_USER")
+  profiles <- if (nzchar(named)) named else c(".Rprofile", "~/.Rprofile")
+  profile <- profiles[file.exists(profiles)][1]
+  if (!is.na(profile)) source(profile)
+  invisible()
+}
+
+# Without a `locale` the study is being registered, and gets that of its author's R.
+load_file <- function(path, state, kind, locale = current_locale()) {
+  include(if (kind == "study") c("study.R", "tasks.R") else "rfunction.R")
+  attempt({
+    impose_locale(locale)
+    if (length(locale)) adopt_generator()
+    options(keep.source = TRUE) # For line numbers in call stacks.
+    before_loading <<- list(options = options(), variables = Sys.getenv())
+    set_state(state)
+    user_code(source(path))
+    if (length(locale)) adopt_generator()
+  })
+  files <- finish_reading()
+  sourced <<- grep("[.]r(profile)?$", files$paths, ignore.case = TRUE, value = TRUE)
+  reply(list(files = files, locale = locale))
+}
+
+parsed <- function(path, ...) tryCatch(parse(path, ...), error = function(e) expression())
+
+# The packages that the code names with `::` are loaded now, so that no task is timed with their loading,
+# and every task finds their S3 methods.
+load_named_packages <- function() {
+  tokens <- do.call(rbind, lapply(sourced, function(path) utils::getParseData(parsed(path, keep.source = TRUE))))
+  packages <- sort(unique(tokens$text[tokens$token == "SYMBOL_PACKAGE"]), method = "radix")
+  for (package in packages) requireNamespace(package, quietly = TRUE)
+}
+
+get_ready <- function() {
+  load_named_packages()
+  for (name in c("loadNamespace", "attachNamespace")) replace_in_base(name, without_trace(baseenv()[[name]]))
+  for (name in c("quit", "q")) replace_in_base(name, quitting_alone(baseenv()[[name]]))
+  remember_session()
+  note_versions()
+}
+
+# Only a worker's first task loads a package, so that must draw nothing from the task's stream. The options
+# and files that the package makes are kept for later tasks.
+without_trace <- function(load) {
+  force(load)
+  function(package, ...) {
+    if (missing(package)) return(load(...))
+    if (is.character(package) && identical(load, load_namespace) && isNamespaceLoaded(package[[1]])) {
+      return(load(package, ...))
+    }
+    state <- globalenv()$.Random.seed
+    before <- list(options = options(), files = temporary_files())
+    on.exit({
+      if (!is.null(state)) assign(".Random.seed", state, globalenv())
+      keep_additions(before)
+      has_new_packages <<- TRUE
+    })
+    load(package, ...)
+  }
+}
+
+load_namespace <- loadNamespace
+has_new_packages <- FALSE
+
+quitting_alone <- function(quit) {
+  force(quit)
+  function(...) {
+    end_if_forked()
+    quit(...)
+  }
+}
+
+note_versions <- function() {
+  has_new_packages <<- FALSE
+  used <- setdiff(sort(loadedNamespaces(), method = "radix"), "base")
+  found <- lapply(used, function(package) {
+    description <- file.path(getNamespaceInfo(package, "path"), "DESCRIPTION")
+    is_part_of_r <- file.exists(description) && read.dcf(description, "Priority")[[1]] %in% "base"
+    if (!is_part_of_r) unname(getNamespaceVersion(package))
+  })
+  names(found) <- sprintf("R:%s", used)
+  notes$versions <<- c(list(R = format(getRversion())), Filter(length, found))
+}

@@ -1,0 +1,63 @@
+# Observing which files the study reads as it loads.
+
+study_folder <- getwd()
+# By absolute path: when each had last changed as it was first opened. NA if it did not exist.
+opened <- numeric()
+written <- character()
+unwatched <- list()
+
+replace_in_base <- function(name, replacement) {
+  unlockBinding(name, baseenv())
+  assign(name, replacement, baseenv())
+  lockBinding(name, baseenv())
+}
+
+is_within <- function(path, folders) any(startsWith(path, paste0(folders, "/")))
+
+# renv looks through every file of a project for the packages that it names.
+called_by_renv <- function() {
+  isNamespaceLoaded("renv") && any(vapply(sys.frames(), function(frame) identical(topenv(frame), asNamespace("renv")), NA))
+}
+
+note_file <- function(name, mode = "r") {
+  if (!is.character(name) || length(name) != 1 || is.na(name) || !nzchar(name)) return()
+  is_relative <- !grepl("^[/~]", name)
+  path <- if (is_relative) file.path(getwd(), name) else unwatched$path.expand(name)
+  is_code <- grepl("[.](r|cpp)$", name, ignore.case = TRUE)
+  if (!(is_relative || is_code || is_within(path, study_folder)) || called_by_renv()) return()
+  if (grepl("[wa]", mode)) written <<- c(written, path)
+  if (!path %in% names(opened)) opened[[path]] <<- as.double(file.info(path, extra_cols = FALSE)$ctime)
+}
+
+watch_reading <- function() {
+  connections <- c("file", "gzfile", "bzfile", "xzfile", "unz")
+  # Packages that read a file in compiled code, such as readxl and Rcpp, resolve its path first.
+  resolvers <- c("normalizePath", "path.expand")
+  unwatched <<- mget(c(connections, resolvers, "readRenviron", "dyn.load"), baseenv())
+  watcher <- function(name) {
+    original <- unwatched[[name]]
+    if (name %in% connections) return(function(description = "", open = "", ...) {
+      note_file(description, if (name != "unz") open else "r")
+      if (missing(open)) original(description, ...) else original(description, open, ...)
+    })
+    function(...) {
+      caller <- topenv(parent.frame())
+      if (!name %in% resolvers || (isNamespace(caller) && !isBaseNamespace(caller))) note_file(..1)
+      original(...)
+    }
+  }
+  for (name in names(unwatched)) replace_in_base(name, watcher(name))
+  for (name in c(".Renviron", "renv.lock")) if (file.exists(name)) note_file(name)
+}
+
+# Stops observing, and gives the files that were read and belong to no library.
+finish_reading <- function() {
+  for (name in names(unwatched)) replace_in_base(name, unwatched[[name]])
+  packages <- vapply(setdiff(loadedNamespaces(), "base"), getNamespaceInfo, "", "path")
+  libraries <- normalizePath(c(R.home(), .libPaths(), packages, tempdir(), folder), mustWork = FALSE)
+  libraries <- libraries[!vapply(libraries, is_within, NA, path = paste0(study_folder, "/"))]
+  is_own <- function(path) utils::file_test("-f", path) && !is_within(normalizePath(path), libraries)
+  paths <- Filter(is_own, as.character(names(opened)))
+  read <- setdiff(paths[!is.na(opened[paths])], written)
+  list(paths = read, changed_at = unname(opened[read]), has_created = anyNA(opened[paths]))
+}

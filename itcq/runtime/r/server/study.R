@@ -1,0 +1,124 @@
+# The requests about the list `study`, but for its tasks. Python checks and interprets what is sent.
+
+study <- NULL
+# The cells of the study, then those of its pilot, each as the named list that functions get.
+cells <- list()
+
+# Python knows a function only by this mark.
+as_data <- function(x, name) {
+  if (is.function(x)) return(list(`function` = TRUE))
+  if (is.null(x)) return(NULL)
+  if (anyDuplicated(names(x)[nzchar(names(x))])) {
+    refuse("`", name, "` has two elements named `", names(x)[anyDuplicated(names(x), "")], "`.")
+  }
+  if (inherits(x, "POSIXlt") || !is.list(x)) {
+    if (!is.atomic(x) && !is.list(x)) refuse("`", name, "` cannot be of class ", class(x)[[1]], ".")
+    return(plain(x, name))
+  }
+  labels <- if (is.null(names(x))) rep(name, length(x)) else names(x)
+  structure(unname(Map(as_data, x, labels)), names = names(x))
+}
+
+rows_of <- function(frame) {
+  columns <- lapply(frame, function(column) {
+    if (length(dim(column)) == 2) lapply(seq_len(nrow(column)), function(i) column[i, ])
+    else if (is.object(column)) lapply(seq_along(column), function(i) column[[i]])
+    else column
+  })
+  if (length(columns)) .mapply(list, columns, NULL) else rep(list(list()), nrow(frame))
+}
+
+as_level <- function(x, name) {
+  is_vector <- (is.atomic(x) && !is.complex(x) && !is.raw(x) && length(dim(x)) < 2) || inherits(x, "POSIXlt")
+  if (!is_vector) {
+    refuse(
+      "A level of `", name, "` in `cells` is of class ", class(x)[[1]], ", but a level is a number, a logical, ",
+      "text or a short vector of those. Give the level a name, and look the object up by that."
+    )
+  }
+  plain(x, name)
+}
+
+# Adds the cells of the study or its pilot to `cells`, and gives their levels and their reps.
+read_design <- function(given, repeats) {
+  if (is.data.frame(given)) {
+    added <- rows_of(given)
+  } else if (is.list(given) && all(vapply(given, is.list, NA))) {
+    added <- unname(given)
+  } else {
+    refuse("`cells` must be a data frame with a row for each cell, such as expand.grid(n = c(10, 50)).")
+  }
+  cells <<- c(cells, added)
+  list(
+    names = lapply(added, function(cell) as.character(names(cell))),
+    levels = lapply(added, function(cell) .mapply(as_level, list(cell, as.character(names(cell))), NULL)),
+    repeats = if (is.function(repeats)) lapply(added, function(cell) as_data(user_code(repeats(cell)), "repeats"))
+  )
+}
+
+describe_study <- function() {
+  reply(attempt({
+    study <<- global$study
+    if (!is.list(study) || is.null(names(study))) {
+      refuse("It defines no list named `study`. It needs a line such as: study <- list(name = \"trial\", ...)")
+    }
+    pilot <- if (is.list(study[["pilot"]])) study[["pilot"]]
+    declared <- study
+    declared[names(study) == "cells"] <- list(TRUE)
+    if (!is.null(pilot[["cells"]])) declared$pilot$cells <- TRUE
+    design <- if (!is.null(study[["cells"]])) read_design(study[["cells"]], study[["repeats"]])
+    pilot_design <- if (length(design) && length(pilot)) {
+      read_design(either(pilot[["cells"]], study[["cells"]]), either(pilot[["repeats"]], study[["repeats"]]))
+    }
+    list(study = as_data(declared, "study"), design = design, pilot = pilot_design)
+  }))
+}
+
+either <- function(x, otherwise) if (is.null(x)) otherwise else x
+
+prepare_study <- function(state) {
+  reply(attempt({
+    set_state(state)
+    tools <- if (!is.null(study[["prepare"]])) user_code(eval(quote(study$prepare()), list(study = study), global))
+    get_ready()
+    make_calls()
+    is_versions <- (is.character(tools) || is_list_row(tools)) && !is.null(names(tools))
+    if (is_versions) lapply(Filter(function(x) is.character(x) || is.numeric_version(x), as.list(tools)), toString)
+  }))
+}
+
+# A call such as `study$methods$maic(data, cell)`, with as many of these arguments as the function takes.
+call_to <- function(target, ...) {
+  taken <- names(formals(args(eval(target))))
+  arguments <- lapply(c(...), as.name)
+  as.call(c(target, if ("..." %in% taken) arguments else utils::head(arguments, length(taken))))
+}
+
+ask_of_results <- function(name, state, results, performance) {
+  as_frame <- function(columns) {
+    columns <- lapply(columns, function(x) if (is.double(x)) replace(x, is.nan(x), NA) else x)
+    structure(columns, class = "data.frame", row.names = seq_along(if (length(columns)) columns[[1]]))
+  }
+  variables <- list(study = study, results = as_frame(results), performance = as_frame(performance))
+  call <- call_to(call("$", quote(study), as.name(name)), "results", "performance")
+  set_state(state)
+  reply(attempt({
+    answer <- user_code(eval(call, variables, global))
+    if (name == "tables") as_report_tables(answer) else as_data(answer, name)
+  }))
+}
+
+as_report_tables <- function(tables) {
+  is_named <- !length(tables) || (!is.null(names(tables)) && all(nzchar(names(tables))))
+  if (!is.list(tables) || !is_named || !all(vapply(tables, is.data.frame, NA))) {
+    refuse("`tables` must return a named list of data frames, such as list(sizes = aggregate(...)).")
+  }
+  lapply(tables, function(table) {
+    list(table = as_table(table), caption = plain(either(attr(table, "caption"), ""), "caption"))
+  })
+}
+
+trace_study <- function() {
+  include("canonical.R", "fingerprints.R")
+  reply(attempt(fingerprints()))
+}
