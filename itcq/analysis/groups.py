@@ -12,6 +12,8 @@ from itcq.analysis.rows import Indices, KeyedRows
 from itcq.errors import ItcqError
 from itcq.stats.estimate import Estimate, Floats, Mask, floats
 
+_STACK = 50_000  # slots measured at a time, which is few enough to stay in the processor's cache
+
 
 class Summary(NamedTuple):
     """A statistic of every group."""
@@ -47,16 +49,16 @@ class Groups:
         key_of_row = np.ravel_multi_index((rows.cell, rows.method, rows.estimand), self._shape)
         # A blank row empties a slot of every method. It makes its own group only in a cell with no other.
         has_slot = ~rows.blank & ~rows.for_all_estimands
-        keys = self._with_empty_groups(np.unique(key_of_row[has_slot]))
+        keys = self._with_empty_groups(pd.unique(key_of_row[has_slot]))
         has_slot |= ~np.isin(rows.cell, np.unravel_index(keys, self._shape)[0])
         self._keys = np.union1d(keys, key_of_row[has_slot & rows.blank])
         self.cell, self.method, self.estimand = np.unravel_index(self._keys, self._shape)
         self.series = self.method * len(rows.estimands) + self.estimand
 
-        task_ids, first_rows, task_of_row = np.unique(
-            rows.frame["task_id"], return_index=True, return_inverse=True
-        )
-        tasks_in_cell = np.bincount(rows.cell[first_rows])
+        task_of_row, task_ids = pd.factorize(rows.frame["task_id"].to_numpy(), sort=True)
+        row_of_task = np.empty(len(task_ids), np.intp)  # Any row of a task tells its cell.
+        row_of_task[task_of_row] = np.arange(len(task_of_row))
+        tasks_in_cell = np.bincount(rows.cell[row_of_task])
         self.size = tasks_in_cell[self.cell]
         if self.size.sum() > 20 * len(rows.cell) + 10**7:
             names = {"method": rows.methods, "estimand": rows.estimands}
@@ -65,7 +67,7 @@ class Groups:
         self._start = np.cumsum(self.size) - self.size
 
         # Line the tasks up cell by cell. A group's slots are a copy of its cell's stretch of that line.
-        line = np.argsort(rows.cell[first_rows], kind="stable")
+        line = np.argsort(rows.cell[row_of_task], kind="stable")
         shift = self._start - (np.cumsum(tasks_in_cell) - tasks_in_cell)[self.cell]
         task_of_slot = line[np.arange(self.size.sum()) - self.spread(shift)]
         group_of_row = np.searchsorted(self._keys, key_of_row[has_slot])
@@ -74,7 +76,7 @@ class Groups:
         self.row_of_slot[slot_of_row] = np.flatnonzero(has_slot)
         self.task_id = task_ids[task_of_slot]
         self.filled = (self.row_of_slot >= 0) & ~rows.failed[self.row_of_slot]
-        self.failed, self.not_run = self._why_empty(task_of_row, task_of_slot, first_rows)
+        self.failed, self.not_run = self._why_empty(task_of_row, task_of_slot, row_of_task)
 
     def _with_empty_groups(self, keys: Indices) -> Indices:
         """`keys`, and groups for each method that is declared or has failed in a cell but has none there.
@@ -84,7 +86,9 @@ class Groups:
         rows, failed = self.rows, self.rows.for_all_estimands
         declared = [rows.methods.index(name) for name in rows.about.methods]
         expected = set(zip(rows.cell[failed].tolist(), rows.method[failed].tolist(), strict=True))
-        expected |= {(cell, method) for cell in np.unique(rows.cell).tolist() for method in declared}
+        expected |= {
+            (cell, method) for cell in np.flatnonzero(np.bincount(rows.cell)).tolist() for method in declared
+        }
         of_method, of_cell = defaultdict(set), defaultdict(set)
         for cell, method, estimand in np.transpose(np.unravel_index(keys, self._shape)).tolist():
             expected.discard((cell, method))
@@ -99,7 +103,7 @@ class Groups:
         return np.union1d(keys, np.array(added, np.intp))
 
     def _why_empty(
-        self, task_of_row: Indices, task_of_slot: Indices, first_rows: Indices
+        self, task_of_row: Indices, task_of_slot: Indices, row_of_task: Indices
     ) -> tuple[Mask, Mask]:
         """The slots that failed, and those whose method has not run."""
         rows, method = self.rows, self.spread(self.method)
@@ -109,21 +113,23 @@ class Groups:
         task_failed = np.isin(task_of_slot, task_of_row[rows.failed_whole])
         method_failed = np.isin(run_of_slot, run_of_row[rows.failed & rows.for_all_estimands])
         if rows.about.edition == 1:
-            not_run = self._left_out_by_version(first_rows[task_of_slot], ran)
+            not_run = self._left_out_by_version(row_of_task[task_of_slot], ran)
         else:
             declared = np.array([name in rows.about.methods for name in rows.methods])
             not_run = declared[method] & ~ran & ~task_failed
         failed = np.where(has_row, ~self.filled, method_failed | (task_failed & ~ran))
         return failed & ~not_run, not_run
 
-    def _left_out_by_version(self, row_of_task: Indices, ran: Mask) -> Mask:
+    def _left_out_by_version(self, task_rows: Indices, ran: Mask) -> Mask:
         """The slots from a version of the study that never has their method, while the others always do.
 
         itcq 0.1.0 did not record a study's methods, and told in this way that an amendment had added one.
         """
-        index = (self.rows.version[row_of_task], self.spread(np.arange(len(self))))
-        tasks, having = np.zeros((2, self.rows.version.max(initial=0) + 1, len(self)), np.intp)
-        counted = ~self.rows.blank[row_of_task]
+        if not self.rows.version.any():
+            return np.zeros_like(ran)
+        index = (self.rows.version[task_rows], self.spread(np.arange(len(self))))
+        tasks, having = np.zeros((2, self.rows.version.max() + 1, len(self)), np.intp)
+        counted = ~self.rows.blank[task_rows]
         np.add.at(tasks, index, counted.astype(np.intp))
         np.add.at(having, index, ran.astype(np.intp))
         all_or_none = ((having == 0) | (having == tasks)).all(axis=0)
@@ -190,9 +196,11 @@ class Groups:
         return values
 
     def _stacks(self) -> Iterator[tuple[Indices, Indices]]:
-        for size in np.unique(self.size):
-            groups = np.flatnonzero(self.size == size)
-            yield groups, self._start[groups, None] + np.arange(size)
+        """Groups of equal size, a few at a time, and their slots with a row for each group."""
+        for size in np.unique(self.size).tolist():
+            alike, step = np.flatnonzero(self.size == size), max(1, _STACK // size)
+            for groups in np.split(alike, range(step, len(alike), step)):
+                yield groups, self._start[groups, None] + np.arange(size)
 
     def describe(self, group: int) -> str:
         """A group in words, such as 'n = 10, link = logit; maic; slope'."""

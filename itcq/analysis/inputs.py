@@ -30,11 +30,10 @@ class Inputs:
     def given(self, name: str) -> Floats:
         """An input as the rows have it: under itcq's name, or broom's for a method that never gives that."""
         if name not in self._given:
-            values = np.broadcast_to(np.nan, len(self.groups.filled))
-            for metric in reversed(INPUTS[name]):
-                if metric in self.metrics:
-                    slots = self.groups.slots(metric)
-                    values = np.where(self._ever(~np.isnan(slots)), slots, values)
+            offered = [self.groups.slots(metric) for metric in INPUTS[name] if metric in self.metrics]
+            values = offered[0] if offered else np.broadcast_to(np.nan, len(self.groups.filled))
+            for slots in offered[1:]:
+                values = np.where(self._ever(~np.isnan(values)), values, slots)
             self._given[name] = values
         return self._given[name]
 
@@ -71,7 +70,7 @@ class Inputs:
             error = self.estimate - self.truth
         return np.where(self.usable & np.isnan(error), np.inf, error)
 
-    @cached_property
+    @property
     def se(self) -> Floats:
         return np.where(self.usable & (self.given("se") >= 0), self.given("se"), np.nan)
 
@@ -123,9 +122,11 @@ class Inputs:
         lower, _ = self.limits
         return self.usable & (lost_se | ((gave_limits | gave_df) & np.isnan(lower)))
 
-    @cached_property
+    @property
     def p_value(self) -> Floats:
         given = self.given("p_value")
+        if not self.has_test.any():
+            return given
         # A sum of probabilities, as in an exact test, can pass 1 by a rounding error.
         return np.where((given >= 0) & (given <= 1 + 1e-9), given, np.nan)
 

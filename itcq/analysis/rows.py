@@ -49,7 +49,7 @@ class KeyedRows:
         self.metrics = [name for name in frame.columns if name not in RESERVED and name not in factors]
         self.version = np.zeros(len(frame), np.intp)
         self.methods, self.method = _numbered(frame["method"], about.methods)
-        self.estimands, self.estimand = _numbered(self._estimand_names())
+        self.estimands, self.estimand = self._numbered_estimands()
         self.failed = frame["error"].notna().to_numpy()
 
         no_method = self.method == len(self.methods) - 1
@@ -69,15 +69,14 @@ class KeyedRows:
     def has_estimands(self) -> bool:
         return len(self.estimands) > 1
 
-    def _estimand_names(self) -> pd.Series:
-        """The text under `estimand`, or under `term` in a row that has nothing there."""
-        names = pd.Series(None, self.frame.index, dtype=object)
-        for metric in reversed(ESTIMAND_NAMES):
-            if metric in self.metrics and self.about.edition > 1:
-                column = self.frame[metric].astype(object)
-                is_text = np.array([isinstance(value, str) for value in column], bool)
-                names = column.where(is_text).where(column.notna(), names)
-        return names
+    def _numbered_estimands(self) -> tuple[list[str | None], Indices]:
+        """A row's estimand is its text under `estimand`, or under `term` if it has nothing there."""
+        columns = [self.frame[name].astype(object) for name in ESTIMAND_NAMES if name in self.metrics]
+        if not columns or self.about.edition == 1:
+            return [None], np.zeros(len(self.frame), np.intp)
+        first, last = columns[0], columns[-1]
+        given = first.where(first.notna(), last)
+        return _numbered(given.where(np.array([isinstance(value, str) for value in given], bool)))
 
     def _without_values(self, among: Mask) -> Mask:
         """Which of these rows have no metric."""
