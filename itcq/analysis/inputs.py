@@ -66,7 +66,7 @@ class Inputs:
     @cached_property
     def error(self) -> Floats:
         """The estimate less the truth. Where both are infinite it is infinite too, and not missing."""
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             error = self.estimate - self.truth
         return np.where(self.usable & np.isnan(error), np.inf, error)
 

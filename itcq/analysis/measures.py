@@ -84,7 +84,7 @@ class Measures:
         mcse = groups.measure(stats.bias, *parts).mcse
         if name == "bias":  # The error of a truth that both sides share cancels.
             mcse = np.hypot(mcse, self.truth_mcse - self.truth_mcse[groups.partners(versus)])
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             return Summary(first.estimate - second.estimate, mcse, first.n)
 
     def values(self, name: str) -> Floats | None:

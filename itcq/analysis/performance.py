@@ -13,8 +13,6 @@ from itcq.analysis.wild import Wild, find_wild
 from itcq.stats.names import MEASURES
 from itcq.study.findings import Table
 
-NOMINAL = 0.95
-
 
 @dataclass(frozen=True)
 class Performance:

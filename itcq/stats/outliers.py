@@ -21,11 +21,12 @@ def wild_estimates(errors: Floats) -> Mask:
     ranked = np.sort(np.where(np.isfinite(errors), errors, np.nan))
     middle = (np.isfinite(errors).sum(axis=-1, keepdims=True) - 1) // 2
     median = np.take_along_axis(ranked, middle, axis=-1)
-    return np.isinf(errors) | wild_sizes(np.abs(errors - median) / np.fmax(1, np.abs(median)))
+    # Estimates that pile up on a boundary have hardly any spread, but their error shows the problem's scale.
+    return np.isinf(errors) | wild_sizes(np.abs(errors - median), least_scale=np.abs(median))
 
 
 @np.errstate(all="ignore")
-def wild_sizes(sizes: Floats) -> Mask:
+def wild_sizes(sizes: Floats, least_scale: Floats | float = 0.0) -> Mask:
     """The sizes, such as standard errors, that are infinite or wildly large.
 
     The largest few are wild if each is far from the rest, and a long tail fitted to the rest would hardly
@@ -35,7 +36,8 @@ def wild_sizes(sizes: Floats) -> Mask:
     ranked = np.sort(np.where(np.isfinite(sizes) & (sizes > _ZERO), sizes, np.nan))
     n = (~np.isnan(ranked)).sum(axis=-1)
     n_below = np.arange(1, ranked.shape[-1])
-    far = ranked[:, 1:] > _FAR * np.sqrt(np.cumsum(ranked**2, axis=-1)[:, :-1] / n_below)
+    scale_below = np.sqrt(np.cumsum(ranked**2, axis=-1)[:, :-1] / n_below)
+    far = ranked[:, 1:] > _FAR * np.maximum(scale_below, least_scale)
     far &= n_below > np.maximum(n[:, None] / 2, 2)
     limit = np.full(len(sizes), np.inf)
     # The places come in rising order, so a sample's first success names the most values.

@@ -17,6 +17,9 @@ ORDINARY = {
         (rng.binomial(20, 0.4, shape) + 0.5) / (rng.binomial(20, 0.15, shape) + 0.5)
     ),
     "on a boundary": lambda rng, shape: np.maximum(rng.normal(-1, 1, shape), 1e-10 * rng.random(shape)),
+    "near a boundary": lambda rng, shape: (
+        np.maximum(rng.normal(-0.1, 0.2, shape), 1e-4 * rng.random(shape)) - 0.1
+    ),
     "constant": lambda rng, shape: np.full(shape, 0.3),
     "missing": lambda rng, shape: np.full(shape, np.nan),
 }
