@@ -19,6 +19,7 @@ from itcq.runtime.python.importing import on_import, own_modules
 from itcq.runtime.python.isolation import ending_forks
 from itcq.runtime.python.loading import Loaded, imported
 from itcq.runtime.python.observing import Observer
+from itcq.runtime.r.rfunction import R_VERSIONS
 from itcq.study.code import Code
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
@@ -87,7 +88,7 @@ class PythonRuntime:
                 if name.isidentifier() and name[0] != "_" and name not in sys.stdlib_module_names
                 if isinstance(version := getattr(module, "__dict__", {}).get("__version__"), str)
             }
-        return self._libraries | {"python": platform.python_version()} | self._tools
+        return self._libraries | {"python": platform.python_version()} | self._tools | R_VERSIONS
 
     def run_cell(self, key: str) -> Part:
         return self._execution.run_cell(key)
