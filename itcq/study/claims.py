@@ -82,13 +82,11 @@ def option_mistakes(check: Check, methods: Sequence[str] | None) -> Iterator[str
     """What is wrong with a check's options, as phrases to follow its name. The `methods` may be unknown."""
     if check.value in COLUMNS and check.value not in MEASURES and (check.given or check.versus):
         yield f"asks for {check.value}, to which `given` and `versus` cannot apply."
-    if methods is None:
-        return
     selected = named(check, "method")
     for name in selected if check.versus is None else [*selected, check.versus]:
-        if name not in methods:
+        if methods is not None and name not in methods:
             yield f"names the method {name!r}, which the study does not have. {suggestion(name, methods)}"
-    if check.versus is not None and set(selected or methods) == {check.versus}:
+    if check.versus is not None and set(selected or methods or ()) == {check.versus}:
         yield f"selects no method but {check.versus!r}, so `versus` has nothing to compare with it."
 
 

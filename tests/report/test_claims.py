@@ -141,6 +141,16 @@ def test_estimands_and_undeclared_methods(bench):
     assert "Did you mean 'ols'?" in findings[4]["text"]
 
 
+def test_a_row_about_the_data_can_stand_beside_the_methods_rows(bench):
+    run = """lambda cell, rng: [
+        {'flip': (flip := rng.random() < 0.5)}, {'method': 'ols', 'estimate': 1.0 + flip, 'truth': 0}]"""
+    checks = ["'flip', at_most=0.8", "'bias', at_least=1", "'bias', given='flip', at_least=2"]
+    findings = bench.init(study(run, checks, "[{}]", 100)).work().json()["findings"]
+    assert [finding["outcome"] for finding in findings] == ["holds"] * 3
+    share, _, given = (finding["checks"][0] for finding in findings)
+    assert (given["n"], given["n_run"]) == (round(100 * share["estimate"]), 100)
+
+
 @pytest.mark.parametrize("cells", ["every", "any", "pooled"])
 def test_one_cell_without_results_among_many_leaves_a_claim_undetermined(bench, cells):
     run = "lambda cell, rng: {'x': 1 / cell['n']}"

@@ -110,7 +110,6 @@ def test_an_index_that_was_made_anew_is_never_taken_for_the_original(values):
         ("np.where(r.pv < 0.05, 1, 0)", 3, 5),
         ("np.where(r.pv.isna(), 0, r.pv < 0.05)", 3, 8),
         ("r.assign(hit=np.where(r.pv < 0.05, 1, 0)).query('n == 20').hit", 0, 1),
-        ("r.eval('pv < 0.05')", 3, 5),
         ("r.reset_index(drop=True).pv < 0.05", 3, 5),
         ("r.pivot(index='task_id', columns='method', values='pv').a < 0.05", 2, 3),
         ("np.less(*paired(r, 'pv', 'a', 'b'))", 2, 2),

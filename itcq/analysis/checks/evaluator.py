@@ -101,7 +101,8 @@ class Evaluator:
             cells = self.selector.cells(selection)
             present = {cell: self._present(check, cell) for cell in cells}
             if check.cells == "pooled":  # An average over fewer cells would be another quantity.
-                present = dict.fromkeys(cells, set().union(*present.values()))
+                seen = set().union(*present.values())
+                present = dict.fromkeys(cells, seen - {Series()} or seen)
             for cell, wanted in itertools.product(cells, self.wanted(check, selection)):
                 matching = [series for series in present[cell] if matches(series, wanted)]
                 found.update((cell, series) for series in matching or [wanted])

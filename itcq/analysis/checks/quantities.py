@@ -11,7 +11,7 @@ from itcq.analysis.groups import Groups, Summary
 from itcq.analysis.measures import Measures
 from itcq.analysis.performance import Performance
 from itcq.analysis.rows import Indices
-from itcq.stats.estimate import Mask
+from itcq.stats.estimate import Floats, Mask, floats
 from itcq.stats.names import MEASURES
 from itcq.study.claims import COLUMNS, COUNTS
 from itcq.study.findings import Check
@@ -60,19 +60,37 @@ class Quantities:
         """The slots in which the metric `given` is true, and in how many of each group's it is false."""
         groups = self._groups
         if given not in self._conditions:
-            flags = np.ones(len(groups.filled)) if given is None else groups.slots(given)
+            flags = np.ones(len(groups.filled)) if given is None else self._flags(given)
             self._conditions[given] = flags == 1, groups.count(flags == 0)
         return self._conditions[given]
 
+    def _flags(self, metric: str) -> Floats:
+        """A group's own values. One that never gives the metric takes its task's, if those rows agree."""
+        groups, frame = self._groups, self._groups.rows.frame
+        own = groups.slots(metric)
+        gives = groups.spread(groups.ever(~np.isnan(own)))
+        if gives.all():
+            return own
+        of_task = pd.Series(floats(frame[metric])).groupby(frame["task_id"].to_numpy()).mean()
+        return np.where(gives, own, of_task.reindex(groups.task_id))
+
     def relevant(self, name: str) -> Mask:
-        """The groups that a quantity is about. A method need not give it for each of its estimands."""
+        """The groups that a quantity is about.
+
+        A method need not give it for each estimand, and rows without a method may stand beside those with
+        one. But a method that lacks what other methods give is missing it.
+        """
         groups = self._groups
-        if self._is_column(name):
-            return self._measures.applicable
         if name not in self._relevant:
-            gives = groups.ever(~np.isnan(groups.slots(name)))
-            beside = groups.ever(groups.filled) & np.isin(groups.method, groups.method[gives])
-            self._relevant[name] = gives | ~beside
+            is_column = self._is_column(name)
+            gives = groups.ever(
+                self._measures.inputs.answered if is_column else ~np.isnan(groups.slots(name))
+            )
+            unnamed = groups.method == len(groups.rows.methods) - 1
+            excused = np.isin(groups.method, groups.method[gives]) | unnamed | unnamed[gives].all()
+            relevant = gives | ~(excused & groups.ever(groups.filled) & gives.any())
+            # An estimand that has a truth and never an estimate is missing too.
+            self._relevant[name] = relevant | (self._measures.applicable & ~unnamed & is_column)
         return self._relevant[name]
 
     def summary(self, name: str, given: str | None, versus: str | None) -> tuple[Summary, Indices]:
