@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from itcq.errors import Blocked as Blocked
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from itcq.study.study import Pilot as Pilot
     from itcq.study.study import Protocol as Protocol
     from itcq.study.study import Study as Study
+    from itcq.study.until import Until as Until
 else:
     # Names load on first use, so that `itcq --help` and `itcq status` do not pay for NumPy.
     _MODULES = {
@@ -32,6 +33,7 @@ else:
         "machine": ["cache_folder", "conda_environment", "processor_model"],
         "runtime.r.rfunction": ["RFunction"],
         "study.study": ["Pilot", "Protocol", "Study"],
+        "study.until": ["Until"],
     }
     _HOMES = {name: module for module, names in _MODULES.items() for name in names}
     __all__ = sorted([*_HOMES, "plots", "stats"])

@@ -10,7 +10,7 @@ from io import TextIOWrapper
 import typer
 
 import itcq
-from itcq.cli import data, new, running, studies
+from itcq.cli import amending, data, new, replay, running, studies
 from itcq.cli.process import hide_password
 from itcq.errors import ItcqError
 from itcq.terminal import inert
@@ -23,7 +23,7 @@ app = typer.Typer(
 )
 for command in (
     *(running.run, studies.init, running.work, running.status, data.report, data.sql, data.export),
-    *(new.new, running.replay, studies.retry, studies.amend, studies.drop, data.backup),
+    *(new.new, replay.replay, amending.retry, amending.amend, amending.extend, studies.drop, data.backup),
 ):
     app.command()(command)
 

@@ -12,7 +12,7 @@ from itcq.cli.studies import Name
 from itcq.errors import ItcqError
 
 if TYPE_CHECKING:
-    from itcq.store.transaction import Transaction
+    from itcq.store.engine.transaction import Transaction
 
 
 class Format(StrEnum):
@@ -69,8 +69,10 @@ def report(
         raise typer.BadParameter("it must be above 0.", param_hint="--target-mcse")
     with opened(db) as database:
         names = study_names(database, studies)
+        from itcq.registration.refreshing import adopt_released
         from itcq.report import write_report
 
+        adopt_released(database, names)
         write_report(
             database,
             names,

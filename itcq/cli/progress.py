@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from itcq.cli.common import log
-from itcq.cli.wording import duration, summary
+from itcq.cli.wording import eta, summary
 from itcq.store import Database
 from itcq.store.status import Status, read_status
 
@@ -60,8 +60,7 @@ def showing_progress(db: Database, studies: Collection[str]) -> Iterator[Callabl
 
 
 def _line(status: Status) -> str:
-    eta = "" if status.eta_seconds is None else f"; ETA {duration(status.eta_seconds)}"
-    return "; ".join(map(summary, status.studies)) + eta
+    return "; ".join(filter(None, [*map(summary, status.studies), eta(status)]))
 
 
 def show_status(db: Database, *, watch: bool, as_json: bool) -> None:
@@ -85,7 +84,7 @@ def _readings(db: Database, watch: bool) -> Iterator[tuple[Status, float | None]
     while True:
         status = db.read(read_status)
         yield status, throughput.update(status)
-        if not watch or all(study.ended == study.total for study in status.studies):
+        if not watch or all(study.is_over or study.irreproducible for study in status.studies):
             return
         time.sleep(1)
 
@@ -97,6 +96,9 @@ def _as_json(status: Status, rate: float | None) -> dict[str, object]:
             "tasks": {state: getattr(study, state) for state in ("pending", "running", "done", "failed")},
             "blocked": study.blocked,
             "seconds_left": study.seconds_left,
+            "more_may_come": study.more_may_come,
+            "expected_tasks": study.expected_tasks,
+            "status": study.status,
         }
         for study in status.studies
     ]

@@ -1,26 +1,23 @@
 """Commands that run tasks and watch them."""
 
 import math
-import os
 import re
-import sys
 from contextlib import ExitStack, closing
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from itcq.cli import data
 from itcq.cli.common import DEFAULT_DB, Db, log, opened, study_names
-from itcq.cli.process import allow_open_files, restart, usable_cores
+from itcq.cli.process import allow_open_files, usable_cores
 from itcq.cli.studies import PilotFlag, Sources, initialise
 from itcq.cli.wording import count, summary
 from itcq.errors import ItcqError
-from itcq.terminal import inert, one_line
 
 if TYPE_CHECKING:
     from itcq.daemon.supervisor import Bounds, RunnerSource
     from itcq.store import Database
+    from itcq.store.studies import StudyKey
 
 _BLOCKED = 3  # exit status
 _MOST_WORKERS = 1024
@@ -96,20 +93,26 @@ def _cluster(address: str, lease: float, stack: ExitStack) -> "RunnerSource":
 def _work(db: "Database", new_runners: "RunnerSource", bounds: "Bounds") -> int:
     """Returns the exit status."""
     from itcq.cli.progress import showing_progress
-    from itcq.daemon.refresh import refresh
     from itcq.daemon.supervisor import Supervisor
+    from itcq.registration.refreshing import take_up_edits
     from itcq.store.status import read_status
 
     allow_open_files()
-    refresh(db, bounds.studies)
+    take_up_edits(db, bounds.studies)
+
+    def judge_wave(study: "StudyKey") -> None:
+        from itcq.analysis import stopping  # It needs pandas, which most runs can do without.
+
+        stopping.judge_wave(db, study)
+
     with showing_progress(db, bounds.studies) as tick:
-        ending = Supervisor(db, new_runners, bounds, tick).run()
+        ending = Supervisor(db, new_runners, bounds, tick, judge_wave).run()
     if ending.signal:
         log.info("Stopped. Finished work is saved; `itcq work` carries on.")
         return 128 + ending.signal
     studies = db.read(read_status).of(bounds.studies).studies
     for study in studies:
-        log.info("%s%s", summary(study), " (blocked)" * (study.name in ending.blocked))
+        log.info("%s%s", summary(study), " (blocked)" if study.name in ending.blocked else "")
     if failed := sum(study.failed for study in studies):
         log.info('%s failed. See why: itcq sql "SELECT task_id, error FROM failures"', count(failed, "task"))
     return _BLOCKED if ending.blocked else 0
@@ -155,42 +158,3 @@ def status(
 
     with opened(db) as database:
         show_status(database, watch=watch, as_json=as_json)
-
-
-def replay(
-    task_id: Annotated[int, typer.Argument(metavar="TASK_ID", min=0, help="An id from the view `tasks`.")],
-    debug: Annotated[
-        bool, typer.Option("--pdb", help="Open the debugger where it failed, or else at its start.")
-    ] = False,
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Run one task again here, and compare it with what is stored.
-
-    Nothing is written. The exit status is 1 if the results differ.
-
-    \b
-    Example:
-      itcq replay 17 --pdb
-    """
-    from itcq.daemon.environment import task_environment
-
-    if (environment := task_environment()) != dict(os.environ):
-        restart(sys.argv[1:], environment)  # Some of it counts only when Python starts.
-    from itcq.daemon.replay import differences, replay
-    from itcq.store.results import stored_task
-
-    with opened(db) as database:
-        task = database.read(partial(stored_task, task_id=task_id))
-    print(one_line(f"Task {task_id}: {task.study.name}, cell {task.cell}, rep {task.rep}"), flush=True)
-    results = replay(task, debug=debug)
-    for method, error, traceback, metrics in results:
-        shown = traceback or error or ", ".join(f"{name} = {value!r}" for name, value in metrics.items())
-        print(inert(f"{method}: {shown}" if method else shown).rstrip())
-    if not task.rows:
-        print(f"Nothing is stored to compare with: the task is {task.state}.")
-    elif lines := list(differences(task.rows, results)):
-        print(f"It differs from the stored result{', which is from before an amendment' * task.amended}:")
-        print(*(f"  {one_line(line)}" for line in lines), sep="\n")
-        raise typer.Exit(1)
-    else:
-        print("It matches the stored result.")

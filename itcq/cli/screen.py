@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from itcq.cli.wording import count, duration, tally
+from itcq.cli.wording import count, duration, eta, tally
 from itcq.store.status import Status, StudyStatus, WorkerStatus
 from itcq.terminal import inert, one_line
 
@@ -41,15 +41,14 @@ def _bar(study: StudyStatus) -> Text:
 
 
 def _outlook(status: Status, rate: float | None) -> str:
-    if all(study.ended == study.total for study in status.studies):
+    if all(study.is_over for study in status.studies):
         return "All tasks have ended. Next: itcq report" if status.studies else "No study. Next: itcq init"
     if not status.live_workers:
         return "No worker is running. Next: itcq work"
     parts = [count(status.live_workers, "worker")]
     if rate is not None:
         parts.append(f"{rate:,.{0 if rate >= 10 else 2}f} tasks/s")
-    eta = "ETA not yet known" if status.eta_seconds is None else f"ETA {duration(status.eta_seconds)}"
-    return ", ".join([*parts, eta])
+    return ", ".join([*parts, eta(status) or "ETA not yet known"])
 
 
 def whole(status: Status, rate: float | None) -> RenderableType:
@@ -69,7 +68,11 @@ def _details(status: Status) -> Iterator[RenderableType]:
         yield _table(("Worker", "Host", "PID", "State", "Load", "Task"), rows)
     if status.failures:
         failures = [
-            (str(f.task_id), f.study, f"{f.method}: {f.error}" if f.method else f.error)
+            (
+                str(f.task_id) if f.task_id > 0 else "per_cell",
+                f.study,
+                f"{f.method}: {f.error}" if f.method else f.error,
+            )
             for f in status.failures
         ]
         yield _table(("Task", "Study", "Recent failure"), failures)
@@ -91,4 +94,6 @@ def _doing(worker: WorkerStatus) -> str:
     if worker.cell is None:
         return "idle"
     cell = " ".join(f"{name}={value}" for name, value in json.loads(worker.cell).items())
+    if not worker.rep:
+        return f"{worker.study} per_cell {cell}"
     return f"{worker.task_id} {worker.study} rep {worker.rep} {cell}"

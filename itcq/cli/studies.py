@@ -1,20 +1,19 @@
 """Commands that make and change studies."""
 
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from itcq.cli.common import DEFAULT_DB, Db, log, opened, study_names
 from itcq.cli.wording import count
-from itcq.errors import ItcqError, NoDatabase
+from itcq.errors import NoDatabase
 
 Sources = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[STUDY]...",
-        help="Built-in names or .py files. By default the database's registered studies, or sfw06 and mod11.",
+        help="Files (.py or .R) or built-in names. By default the registered studies, or sfw06 and mod11.",
     ),
 ]
 PilotFlag = Annotated[bool, typer.Option("--pilot", help="A short trial, as the separate study NAME-pilot.")]
@@ -37,12 +36,14 @@ def init(studies: Sources = None, pilot: PilotFlag = False, db: Db = DEFAULT_DB)
 
 def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
     """Returns the studies' names."""
+    from itcq.registration.refreshing import adopt_released
     from itcq.runtime.loading import describe
     from itcq.store.registry import register
 
     # All are loaded before the database is made, so that a mistake leaves nothing behind.
     descriptions = [describe(source, pilot=as_pilot) for source, as_pilot in _sources(location, given, pilot)]
     with opened(location, create=True) as db:
+        adopt_released(db, [description.name for description in descriptions])
         outcomes = db.write(partial(register, descriptions=descriptions))
     said = {
         "registered": "registered",
@@ -52,6 +53,8 @@ def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
     by_name = {description.name: description.design for description in descriptions}
     for name, design in by_name.items():
         size = f"{count(design.tasks, 'task')} in {count(len(design.cells), 'cell')}"
+        if design.until:
+            size += f" to begin with, and at most {design.most_tasks:,}"
         log.info("%s: %s, with %s.", name, said[outcomes[name]], size)
     return list(by_name)
 
@@ -71,71 +74,6 @@ def _sources(location: str, given: list[str], pilot: bool) -> list[tuple[str, bo
     ]
 
 
-def amend(
-    study: Name,
-    reason: Annotated[str, typer.Option(help="Why. Every report shows it.")],
-    rerun: Annotated[bool, typer.Option("--rerun", help="Also redo the tasks that have ended.")] = False,
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Record a change to a study's design or code.
-
-    New cells and reps are queued. All results are kept; those of removed cells and reps, and with
-    --rerun all, move to the view superseded_STUDY.
-
-    \b
-    Example:
-      itcq amend mystudy --reason "Add n = 500"
-    """
-    from itcq.runtime.loading import describe
-    from itcq.store import registry
-    from itcq.store.studies import registration
-    from itcq.store.wide import view_suffix
-    from itcq.study.description import is_file
-
-    if not reason.strip():
-        raise ItcqError("An amendment needs a reason: give --reason some text.")
-    with opened(db) as database:
-        if is_file(study):
-            description = describe(study, pilot=False)
-        else:
-            stored = database.read(partial(registration, name=study)).description
-            if is_file(stored.source) and not Path(stored.source).exists():
-                raise ItcqError(f"{stored.source} is not there. Give the study's file in place of its name.")
-            description = describe(stored.source, pilot=stored.pilot)
-        name = description.name if is_file(study) else study
-        done = database.write(lambda tx: registry.amend(tx, name, description, reason, rerun=rerun))
-    for line in done.changes:
-        log.info("  %s", line)
-    log.info("%s: amended, with %s newly queued.", name, count(done.queued, "task"))
-    if done.superseded:
-        rows = count(done.superseded, "row")
-        log.info("%s of results moved to the view superseded_%s.", rows, view_suffix(name))
-    if done.rules_changed:
-        log.info("The decision rules changed. Reports will say so.")
-
-
-def retry(
-    studies: Annotated[
-        list[str] | None, typer.Argument(metavar="[STUDY]...", help="By default, all.")
-    ] = None,
-    db: Db = DEFAULT_DB,
-) -> None:
-    """Queue failed tasks again.
-
-    They keep their seeds, and their history stays in the view `failures`.
-
-    \b
-    Example:
-      itcq retry && itcq work
-    """
-    from itcq.store import registry
-
-    with opened(db) as database:
-        for name in study_names(database, studies):
-            queued = database.write(partial(registry.retry, name=name))
-            log.info("%s: %s queued again.", name, count(queued, "failed task"))
-
-
 def drop(
     study: Name,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
@@ -148,7 +86,7 @@ def drop(
       itcq drop mystudy-pilot
     """
     from itcq.store import registry
-    from itcq.store.workers import progress
+    from itcq.store.status import progress
 
     with opened(db) as database:
         [name] = study_names(database, [study])

@@ -1,7 +1,7 @@
 """The process that runs one study's tasks: `python -m itcq.daemon.child REQUESTS REPLIES`.
 
-It is sent the study's description, then batches. It answers 'ready' or 'blocked'; then a 'result' for each
-task as it ends, so that a crash blames one task; and 'end' after each batch.
+It is sent the study's description, then batches. It answers 'ready' or 'blocked'. In a batch it sends each
+'part' as it ends, so that a crash is blamed on the right method of the right task, and then 'end'.
 """
 
 import faulthandler
@@ -10,66 +10,71 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from itcq.daemon import tree, wire
 from itcq.errors import Blocked, Crashed, ItcqError
+from itcq.runtime.executor import Executor
 from itcq.runtime.loading import folder_of, load_registered
 from itcq.runtime.protocol import Runtime
 from itcq.study.description import Description
-from itcq.study.parts import Task
-from itcq.study.rows import Failure, Result
+from itcq.study.parts import CellData, Task
+from itcq.study.rows import Failure
 from itcq.study.values import storable
-
-_WARNINGS, _WARNING_LENGTH = 20, 500  # kept for a task
 
 
 class Child:
     def __init__(self, description: Description, runtime: Runtime, replies: int) -> None:
-        self._description, self._runtime, self._study = description, runtime, runtime.study
+        self._description, self._runtime, self._executor = description, runtime, Executor(runtime)
         self._send = partial(wire.send, replies)
         self._folder = folder_of(description)
         self._paths = [str(self._folder / name) for name in description.code.files]
-        self._stamps: list[tuple[int, int]] = []
-        runtime.prepare()
         self._versions: dict[str, str] = {}
-        self._send("ready", self._study.timeout, self._study.memory_limit)
+        runtime.prepare()
+        self._stamps = self._stamp_files()
+        self._check_files()
+        self._send("ready", runtime.study.timeout, runtime.study.memory_limit, runtime.study.methods)
         self._send_versions()
 
-    def run_batch(self, tasks: list[tuple[str, int]], deadline: float) -> None:
-        limit = self._study.memory_limit
-        for key, rep in tasks:
-            started_at, peak_before = time.time(), _peak_memory()
-            try:
-                parts = list(self._runtime.run_batch([Task(key, rep)], {}, deadline))
-                results = [result for part in parts for result in part.results]
-                kind = "error" if all(result.error for result in results) else None
-            except Crashed as error:
-                kind, parts, results = "crash", [], [Result.raised(error)]
-            if limit and _peak_memory() > max(limit, peak_before):
-                kind = "memory"
-            self._check_files()
-            warned = "\n".join(dict.fromkeys(text for part in parts for text in part.warnings)) or None
-            cpu = sum(part.cpu_seconds or 0 for part in parts)
-            self._send("result", kind, results, warned, started_at, time.time() - started_at, cpu)
-            if time.monotonic() > deadline or kind in ("crash", "memory"):
-                break
+    def run_batch(
+        self, tasks: list[tuple[Any, ...]], deadline: float, cell_data: Mapping[str, CellData], forget: bool
+    ) -> None:
+        if forget:
+            self._executor.forget_cell_data()
+        self._executor.add_cell_data(cell_data)
+        limit = self._runtime.study.memory_limit
+        allowed = max(limit, _peak_memory()) if limit else None
+        try:
+            for part in self._executor.run(list(map(Task._make, tasks)), deadline):
+                if allowed and _peak_memory() > allowed:  # It was too brief for the supervisor to see.
+                    self._send("memory")
+                    return
+                # A task may read a file at any time, so it does not count if one was written meanwhile,
+                # even if that edit has been undone.
+                if self._stamp_files() != self._stamps:
+                    self._check_files()
+                    self._send("rewritten")
+                    return
+                # Plain tuples are several times quicker to pickle than named ones.
+                self._send("part", time.time(), list(map(tuple, part.results)), *part[1:])
+        except Crashed as error:
+            self._send("crashed", str(failure := Failure.of(error)), failure.traceback)
+            return
         self._send_versions()
         self._send("end")
 
-    def _check_files(self) -> None:
-        """A task may import a module or read a file at any time, so none counts if those changed."""
+    def _stamp_files(self) -> list[tuple[int, int]]:
         try:
-            stamps = [(stat.st_ctime_ns, stat.st_size) for stat in map(os.stat, self._paths)]
+            return [(stat.st_ctime_ns, stat.st_size) for stat in map(os.stat, self._paths)]
         except OSError:
-            stamps = []
-        if stamps != self._stamps or not stamps:
-            if not self._description.code.is_in(self._folder):
-                raise Blocked(self._description.refusal(["its files were edited or moved during the run"]))
-            self._stamps = stamps
+            return []
+
+    def _check_files(self) -> None:
+        if not self._description.code.is_in(self._folder):
+            raise Blocked(self._description.refusal(["its files were edited or moved during the run"]))
 
     def _send_versions(self) -> None:
         if (versions := self._runtime.versions()) != self._versions:
@@ -111,8 +116,8 @@ def main(requests: int, replies: int) -> None:
         (description,) = next(messages)
         with load_registered(description) as runtime:
             child = Child(description, runtime, replies)
-            for tasks, deadline in messages:
-                child.run_batch(tasks, deadline)
+            for batch in messages:
+                child.run_batch(*batch)
     except (Exception, SystemExit) as error:
         reason = str(error) if isinstance(error, ItcqError) else f"It could not start: {Failure.of(error)}"
         with suppress(BrokenPipeError):

@@ -28,7 +28,7 @@ from itcq.daemon.environment import task_environment
 from itcq.daemon.runner import Batch, RunnerLost, Step
 from itcq.errors import ItcqError
 from itcq.runtime.loading import folder_of
-from itcq.store.queue import StudyKey
+from itcq.store.studies import StudyKey
 from itcq.study.description import Description, is_file
 
 _POLL = 0.1  # seconds between looks at a call
@@ -41,7 +41,7 @@ log = logging.getLogger("itcq")
 
 
 class Cluster:
-    """Hires a runner for each thread of each Dask worker, as they come."""
+    """Makes a runner for each thread of each Dask worker, as they come."""
 
     def __init__(self, address: str, lease: float) -> None:
         where = {"scheduler_file": address} if address.endswith(".json") else {"address": address}

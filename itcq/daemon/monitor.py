@@ -6,7 +6,7 @@ from functools import partial
 
 from itcq.daemon.tree import is_stopped
 from itcq.store.database import Database
-from itcq.store.presence import lock_file
+from itcq.store.engine.presence import lock_file
 from itcq.store.workers import Peer, expire, peers
 
 _STEP = 2.0  # seconds: the most silence that one look can add
@@ -24,8 +24,8 @@ class PeerMonitor:
     def look(self, clock: float, *, idle: bool) -> None:
         """`clock` is the database's time at this process's last heartbeat.
 
-        Silence counts only as that advances, and by small steps: while a held lock, a sleeping laptop
-        or a stopped server keeps this process from beating, it keeps the others from beating too.
+        Another worker's silence counts only as that time advances, and by small steps. A held lock, a
+        sleeping laptop or a stopped server that delays this process's heartbeat delays the others' too.
         """
         passed = min(max(clock - self._clock, 0), _STEP) if self._clock else 0
         self._clock = clock
@@ -33,18 +33,19 @@ class PeerMonitor:
         beats = [(peer.id, peer.heartbeat_at) for peer in others]
         self._silence = {beat: self._silence.get(beat, -passed) + passed for beat in beats}
         for peer, silence in zip(others, self._silence.values(), strict=True):
-            if fate := self._fate(peer, silence, idle):
+            if why := self._why_lost(peer, silence, idle):
                 freed = self._db.write(partial(expire, peer=peer), exclusive=False)
                 if freed:
-                    log.warning("Worker %d %s; its %d task(s) are pending again.", peer.id, fate, freed)
+                    log.warning("Worker %d %s; its %d task(s) are pending again.", peer.id, why, freed)
         for token in {peer.token for peer in others if peer.present is False}:
             with suppress(OSError):
                 lock_file(self._db.backend, token).unlink()
 
-    def _fate(self, peer: Peer, silence: float, idle: bool) -> str | None:
+    def _why_lost(self, peer: Peer, silence: float, idle: bool) -> str | None:
         if peer.present is False:
             return "has died"
-        # One that holds its lock lives, and may only be starved. It keeps its tasks while there are others.
+        # A worker that holds its lock is alive, and may only be starved. It keeps its tasks while
+        # this process has others to run.
         if peer.present and not idle:
             return None
         if silence > self._lease:

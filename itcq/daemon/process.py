@@ -37,7 +37,7 @@ class ChildProcess:
             stdout=their_output,
             stderr=their_output,
             pass_fds=(their_requests, their_replies),
-            env=task_environment() | {"TMPDIR": self._scratch},
+            env=task_environment() | {"TMPDIR": self._scratch, "ITCQ_SCRATCH": self._scratch},
             # Not a session, which Linux would give a share of the CPU of its own, whatever the user's `nice`.
             process_group=0,
         )
@@ -58,7 +58,7 @@ class ChildProcess:
         self._selector.register(replies, selectors.EVENT_READ)
         self._selector.register(self._output, selectors.EVENT_READ)
         self._tail = b""
-        self.room = 0.0  # how many more messages like the last can wait in the pipes without holding it up
+        self.room = 0.0  # How many more messages like the last fit in the pipes without holding the child up.
 
     def send(self, *message: object) -> None:
         self._tail = b""

@@ -11,10 +11,11 @@ from typing import Any
 import distributed
 
 import itcq
-from itcq.daemon.runner import Batch, LocalRunner, RunnerLost, Step
+from itcq.daemon.local_runner import LocalRunner
+from itcq.daemon.runner import Batch, RunnerLost, Step
 from itcq.errors import ItcqError
 from itcq.runtime.loading import folder_of
-from itcq.store.queue import StudyKey
+from itcq.store.studies import StudyKey
 from itcq.study.description import Description
 
 _POLL = 0.1  # seconds between checks that it is still wanted

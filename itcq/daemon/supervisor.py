@@ -6,22 +6,28 @@ import time
 from collections.abc import Callable, Collection, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
+from itcq.daemon.local_runner import LocalRunner
 from itcq.daemon.monitor import PeerMonitor
-from itcq.daemon.runner import LocalRunner, Runner
+from itcq.daemon.runner import Runner
 from itcq.daemon.signals import stopping_politely, suspending_politely
 from itcq.daemon.team import Team
 from itcq.daemon.worker import Worker
+from itcq.store import stages
 from itcq.store.database import Database
-from itcq.store.presence import Presence
-from itcq.store.queue import unfinished
+from itcq.store.engine.presence import Presence
+from itcq.store.engine.transaction import Transaction
+from itcq.store.stages import Backlog
+from itcq.store.studies import StudyKey
+from itcq.store.workers import peers
 
-_TICK = 0.5  # seconds between looks at the queue and the other workers
-_STUDIES = 4  # run at a time, since each worker keeps a process for each
-_RETRY_BLOCKED = 60.0  # seconds, under `wait`
+_TICK = 0.5  # Seconds between looks at the queue and the other workers.
+_STUDIES = 4  # The most that run at a time, since each worker keeps a process for each.
+_RETRY_BLOCKED = 60.0  # Seconds after which `wait` tries a blocked study again.
 
-# Called on every tick, with the event that stops the workers. Gives the runners that are new.
+# It is called on every tick, with the event that stops the workers, and gives the runners that are new.
 RunnerSource = Callable[[threading.Event], Iterable[Runner]]
 
 
@@ -36,7 +42,7 @@ class Bounds:
 
 class Ending(NamedTuple):
     signal: int | None
-    blocked: list[str]  # studies left pending
+    blocked: list[str]  # The studies that could not be finished.
 
 
 def local_runners(count: int) -> RunnerSource:
@@ -45,17 +51,25 @@ def local_runners(count: int) -> RunnerSource:
 
 
 class Supervisor:
+    """`judge_wave` is called for a study whose tasks have all ended, if a stopping rule may add more."""
+
     def __init__(
-        self, db: Database, new_runners: RunnerSource, bounds: Bounds, on_tick: Callable[[], None]
+        self,
+        db: Database,
+        new_runners: RunnerSource,
+        bounds: Bounds,
+        on_tick: Callable[[], None],
+        judge_wave: Callable[[StudyKey], None],
     ) -> None:
-        self._db, self._new_runners, self._bounds, self._on_tick = db, new_runners, bounds, on_tick
+        self._db, self._new_runners, self._bounds = db, new_runners, bounds
+        self._on_tick, self._judge_wave = on_tick, judge_wave
         self._team = Team(db, bounds.studies, bounds.max_tasks)
         self._threads: dict[Worker, threading.Thread] = {}
         self._errors: list[BaseException] = []
         self._lacks_work = False
 
     def run(self) -> Ending:
-        """Work until nothing is pending or running, a bound is reached, or a signal comes."""
+        """Work until nothing is left to do, a bound is reached, or a signal comes."""
         with (
             closing(Presence(self._db.backend)) as presence,
             stopping_politely(self._team.stop) as signals,
@@ -72,19 +86,24 @@ class Supervisor:
             raise self._errors[0]
         if signals:
             return Ending(signals[0], [])
+        left = self._backlogs().items()
         return Ending(
-            None, [study.name for study in self._db.read(unfinished) if study in self._team.blocked]
+            None, [key.name for key, own in left if key in self._team.blocked or own.stage == "halted"]
         )
 
     def _supervise(self, presence: Presence, signals: list[int]) -> None:
         team, bounds = self._team, self._bounds
         monitor = PeerMonitor(self._db, presence.token, bounds.lease)
         started = retried = time.monotonic()
+        resumed = False
         while not (signals or self._errors) and time.monotonic() - started < bounds.max_time:
             presence.renew()
             self._threads = {worker: thread for worker, thread in self._threads.items() if thread.is_alive()}
             clock = max((worker.clock for worker in self._threads), default=0)
             monitor.look(clock, idle=self._lacks_work and any(worker.idle for worker in self._threads))
+            if not resumed and (names := [study.name for study in self._backlogs()]):
+                self._db.write(partial(_resume, names=names))
+            resumed = True
             if self._is_over():
                 return
             if bounds.wait and time.monotonic() - retried > _RETRY_BLOCKED:
@@ -97,18 +116,47 @@ class Supervisor:
                 time.sleep(0.005)  # Workers tend to fall idle together.
                 team.someone_idles.clear()
 
+    def _backlogs(self) -> dict[StudyKey, Backlog]:
+        return {
+            study: own for study, own in self._db.read(stages.unfinished).items() if self._team.wants(study)
+        }
+
     def _is_over(self) -> bool:
-        """Look at what is left, and wake idle workers if some of it is pending."""
-        team = self._team
-        left = {study: pending for study, pending in self._db.read(unfinished).items() if team.wants(study)}
-        runnable = [study for study in left if study not in team.blocked]
-        # The oldest first, and before those that have only running tasks.
-        team.active = frozenset(sorted(runnable, key=lambda study: not left[study])[:_STUDIES])
-        has_room, pending = team.has_room, any(left[study] for study in runnable)
-        self._lacks_work = has_room and not pending
-        if has_room and pending:
+        """Look at what is left, and wake idle workers if there is something that they can take."""
+        team, left = self._team, self._backlogs()
+        while ended := [
+            study
+            for study, own in left.items()
+            if own.stage == "working" and not (own.has_pending or own.has_running)
+        ]:
+            for study in ended:
+                self._move_on(study)
+            left = self._backlogs()
+        for study, own in left.items():
+            if own.stage == "halted":
+                team.say([f"No results are added to {study.name}. {own.blocked}"])
+            elif self._bounds.wait and study in team.hopeless and not own.blocked:  # `itcq retry` was run.
+                team.unblock(study)
+        left = {
+            study: own for study, own in left.items() if study not in team.blocked and own.stage != "halted"
+        }
+        claimable = [study for study, own in left.items() if own.stage == "working" and own.has_pending]
+        # The oldest come first, and before those that have nothing to claim.
+        team.active = frozenset(list(dict.fromkeys([*claimable, *left]))[:_STUDIES])
+        team.checks = [
+            study for study, own in left.items() if own.stage == "checking" and not own.has_checker
+        ]
+        has_room = team.has_room
+        self._lacks_work = has_room and not claimable
+        if team.checks or (has_room and claimable):
             team.work_waits.set()
         return not team.is_busy and (team.is_spent or not (team.active or self._bounds.wait))
+
+    def _move_on(self, study: StudyKey) -> None:
+        if self._db.read(partial(stages.has_open_cells, study_id=study.id)):
+            self._judge_wave(study)
+        else:
+            self._db.write(partial(stages.check_at_end, key=study))
 
     def _start_worker(self, worker: Worker) -> None:
         def work() -> None:
@@ -124,3 +172,7 @@ class Supervisor:
     def _relay(self, number: int) -> None:
         for worker in list(self._threads):
             worker.runner.signal(number)
+
+
+def _resume(tx: Transaction, names: Collection[str]) -> None:
+    stages.check_on_resuming(tx, names, [peer.id for peer in peers(tx) if peer.present is not False])

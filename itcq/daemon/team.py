@@ -1,43 +1,56 @@
 """What the workers of one process share: their bounds, and what they have learnt of each study."""
 
 import logging
-import re
+import math
 import sys
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from itcq.daemon.local_runner import without_numbers
 from itcq.store.database import Database
-from itcq.store.queue import StudyKey, has_result, set_blocked
+from itcq.store.queue import UsualSeconds
 from itcq.store.recording import Outcome
+from itcq.store.stages import has_result, set_blocked
+from itcq.store.studies import StudyKey
 
-_HOPELESS = 25  # first tasks that fail alike before a study is stopped
+_HOPELESS = 25  # A study is stopped when this many of its first attempts all fail alike.
 
 log = logging.getLogger("itcq")
 
 
 @dataclass
 class Tally:
-    """This process's attempts at one study."""
+    """This process's attempts at one study's tasks, or at the steps of its cells."""
 
     attempts: int = 0
     seconds: float = 0.0
-    errors: set[str | None] = field(default_factory=set)  # collected only while all are alike
+    errors: set[str | None] = field(default_factory=set)  # Of the first attempts. None stands for a success.
+
+    def add(self, outcomes: list[Outcome]) -> None:
+        self.attempts += len(outcomes)
+        self.seconds += sum([outcome.wall_seconds for outcome in outcomes])
+
+    @property
+    def mean_seconds(self) -> float:
+        return self.seconds / self.attempts if self.attempts else math.inf
 
 
 class Team:
     def __init__(self, db: Database, studies: Collection[str], max_tasks: int | None) -> None:
         self.db = db
         self.stop = threading.Event()
-        self.work_waits = threading.Event()  # for idle workers
-        self.someone_idles = threading.Event()  # for the supervisor
-        self.active: frozenset[StudyKey] = frozenset()  # the studies to claim from
+        self.work_waits = threading.Event()  # This wakes idle workers.
+        self.someone_idles = threading.Event()  # This wakes the supervisor.
+        self.active: frozenset[StudyKey] = frozenset()  # The studies to claim from.
+        self.checks: list[StudyKey] = []  # The studies whose replay check waits for a worker.
         self.blocked: dict[StudyKey, str] = {}
         self.hopeless: set[StudyKey] = set()
         self._studies, self._max_tasks = studies, sys.maxsize if max_tasks is None else max_tasks
         self._lock = threading.Lock()
-        self._tallies: dict[StudyKey, Tally] = defaultdict(Tally)
+        self._tasks: dict[StudyKey, Tally] = defaultdict(Tally)
+        self._steps: dict[StudyKey, Tally] = defaultdict(Tally)
         self._holding: dict[int, int] = {}
         self._attempts = 0
         self._said: set[str] = set()
@@ -45,12 +58,16 @@ class Team:
     def wants(self, study: StudyKey) -> bool:
         return not self._studies or study.name in self._studies
 
-    def cost(self, study: StudyKey) -> float | None:
-        """The usual seconds a task, or None if the study is not to be run."""
+    def cost(self, study: StudyKey) -> UsualSeconds | None:
+        """What the study's work has taken so far, or None if it is not to be run."""
         if study in self.blocked or study not in self.active:
             return None
-        tally = self._tallies[study]
-        return tally.seconds / tally.attempts if tally.attempts else float("inf")
+        return UsualSeconds(self._tasks[study].mean_seconds, self._steps[study].mean_seconds)
+
+    def take_check(self) -> StudyKey | None:
+        with self._lock:
+            checks = self.checks
+            return checks.pop() if checks else None
 
     def reserve(self, worker: int, tasks: int) -> int:
         """How many of these tasks a worker, which holds none, may claim."""
@@ -80,32 +97,43 @@ class Team:
     def is_spent(self) -> bool:
         return self._attempts >= self._max_tasks
 
-    def learn(self, study: StudyKey, outcomes: list[Outcome]) -> None:
+    def learn(self, study: StudyKey, outcomes: list[Outcome], *, may_stop: bool) -> None:
         """Count attempts, and stop a study whose first tasks all fail the same way."""
+        tasks = [outcome for outcome in outcomes if outcome.task_id > 0]
         with self._lock:
-            self._attempts += len(outcomes)
-            tally = self._tallies[study]
-            earlier = tally.attempts
-            tally.attempts += len(outcomes)
-            tally.seconds += sum([outcome.wall_seconds for outcome in outcomes])
-            if earlier < _HOPELESS:
-                tally.errors |= {o.error and re.sub(r"-?[\d.]+(e-?\d+)?", "#", o.error) for o in outcomes}
+            self._attempts += len(tasks)
+            self._steps[study].add([outcome for outcome in outcomes if outcome.task_id < 0])
+            tally = self._tasks[study]
+            are_first = tally.attempts < _HOPELESS
+            tally.add(tasks)
+            if are_first:
+                tally.errors |= set(map(_common_error, tasks)) if may_stop else {None}
             alike = (
-                earlier < _HOPELESS <= tally.attempts and len(tally.errors) == 1 and None not in tally.errors
+                are_first
+                and tally.attempts >= _HOPELESS
+                and len(tally.errors) == 1
+                and None not in tally.errors
             )
         if alike and not self.db.read(lambda tx: has_result(tx, study)):
-            self.hopeless.add(study)
             self.block(
                 study,
-                f"Stopped early: its first {tally.attempts} attempts all failed with\n  {outcomes[0].error}\n"
-                f"`itcq replay {outcomes[0].task_id}` shows the traceback. "
+                f"Stopped early: its first {tally.attempts} attempts all failed with\n"
+                f"  {tasks[0].results[0].error}\n"
+                f"`itcq replay {tasks[0].task_id}` shows the traceback. "
                 "Edit the study, or mend the machine and run `itcq retry`.",
             )
+            self.hopeless.add(study)
 
     def block(self, study: StudyKey, reason: str) -> None:
         self.blocked[study] = reason
         self.say([f"{study.name} is blocked, and its tasks stay pending. {reason}"])
         self.db.write(lambda tx: set_blocked(tx, study, reason), exclusive=False)
+
+    def unblock(self, study: StudyKey) -> None:
+        with self._lock:
+            del self.blocked[study]
+            self.hopeless.discard(study)
+            self._tasks[study] = Tally()
 
     def say(self, notices: Iterable[str]) -> None:
         """Tell the user, once however many workers have the same to say."""
@@ -113,3 +141,10 @@ class Team:
             if notice not in self._said:
                 self._said.add(notice)
                 log.warning("%s", notice)
+
+
+def _common_error(outcome: Outcome) -> str | None:
+    """The first error of a task in which nothing succeeded, without its numbers."""
+    errors = [result.error for result in outcome.results]
+    has_ended = not (outcome.interruption and outcome.interruption.part.remaining)
+    return without_numbers(errors[0] or "") if errors and all(errors) and has_ended else None

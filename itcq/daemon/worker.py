@@ -1,20 +1,36 @@
 """One worker's loop: exchange results for tasks, and run those."""
 
+import math
 import time
 from collections import defaultdict
+from contextlib import suppress
 from functools import partial
 
+from itcq.daemon.replay_check import FreshRuns, inputs_of, replay_sample
 from itcq.daemon.runner import HEARTBEAT, Batch, Runner, RunnerLost, Step
 from itcq.daemon.team import Team
-from itcq.errors import ItcqError
-from itcq.store import workers
-from itcq.store.queue import ClaimRequest, Job, StudyKey, exchange
-from itcq.store.studies import registration
+from itcq.errors import Blocked
+from itcq.store import samples, stages, workers
+from itcq.store.engine.transaction import Transaction
+from itcq.store.queue import ClaimRequest, Job, exchange
+from itcq.store.results import read_cell_data
+from itcq.store.studies import Registration, StudyKey, extensions, is_current, registration
+from itcq.study.description import Description
+from itcq.study.parts import PER_CELL_REP, CellData
+from itcq.study.replay import Replay
 
-_CLAIM = 0.2  # seconds of work: the most that a crash loses
+_CLAIM = 0.2  # Seconds of work in a claim, which is the most that a crash loses.
 _LONGEST_CLAIM = 2.0
 _WAIT_SHARE = 0.02  # Claims grow when waiting for the database would take more of the time than this.
-_MOST = 5_000  # tasks in a claim
+_MOST = 5_000  # Tasks in a claim.
+_CELL_BYTES = 2**27  # Of cells' data. When the runner holds more, it lets go of all and starts again.
+_LONGEST_HOLD = (
+    600  # Seconds. A replay check that would hold up a study's tasks for longer waits for its end.
+)
+
+
+class _Stopped(Exception):
+    """The worker was told to stop during a replay check."""
 
 
 class Worker:
@@ -22,19 +38,23 @@ class Worker:
         self._team, self._db, self.runner, self._token = team, team.db, runner, token
         self.id = 0
         self.idle = False
-        self.clock = 0.0  # the database's time at the last heartbeat
+        self.clock = 0.0  # The database's time at the last heartbeat.
+        self._processor = ""
         self._jobs: dict[int, Job] = {}
-        self._met: set[StudyKey] = set()
-        self._step = Step()  # Storing one twice is harmless.
+        self._descriptions: dict[StudyKey, Description] = {}  # Of the studies that the runner has met.
+        self._cells_sent: dict[tuple[StudyKey, str], bool] = {}  # Whether each cell's step succeeded.
+        self._cell_bytes = 0.0
+        self._step = Step()  # The last one. If it is stored twice, the second time changes nothing.
         self._most = 1
         self._waited = 0.0
 
     def run(self) -> None:
         """Work until the team stops or the runner is lost. Then save, and hand back the rest."""
         try:
-            host, processor = self.runner.machine()
-            self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, processor))
-            self._work()
+            host, self._processor = self.runner.machine()
+            self.id = self._db.write(lambda tx: workers.join(tx, self._token, host, self._processor))
+            with suppress(_Stopped):
+                self._work()
             ending = "stopped"
         except RunnerLost:
             ending = "dead"
@@ -50,6 +70,10 @@ class Worker:
         while not team.stop.is_set():
             batch = self._exchange(self._step)
             team.hold(self.id, len(self._jobs))
+            if not self._jobs and (study := team.take_check()):
+                self.idle, self._step = False, Step()
+                self._check(study)
+                continue
             self.idle = not self._jobs
             if self.idle:
                 team.work_waits.clear()
@@ -57,13 +81,13 @@ class Worker:
                 team.work_waits.wait(0 if team.stop.is_set() else HEARTBEAT)
             self._step = step = self.runner.step(batch, team.active)
             if team.stop.is_set():  # The signal that stops this worker may have hit a task too.
-                step.outcomes = [outcome for outcome in step.outcomes if not outcome.kind]
+                step.outcomes = [each for each in step.outcomes if not any(r.error for r in each.results)]
             self._learn(step)
 
     def _exchange(self, step: Step) -> Batch | None:
         """Store a step. Returns a new batch, if the last one is over and there is work."""
         seconds = min(max(_CLAIM, self._waited / _WAIT_SHARE), _LONGEST_CLAIM)
-        most = 0 if step.held else self._team.reserve(self.id, self._most)
+        most = 0 if step.held or self._team.checks else self._team.reserve(self.id, self._most)
         started, working = time.monotonic(), time.thread_time()
         request = ClaimRequest(most, seconds, self._team.cost) if most else None
         reply = exchange(self._db, self.id, step.outcomes, step.held, request, step.load)
@@ -73,6 +97,8 @@ class Worker:
         self._jobs = {number: self._jobs[number] for number in step.held if reply.kept}
         if not reply.kept:
             self.runner.abandon()
+        if any(outcome.task_id < 0 for outcome in step.outcomes):
+            self._team.work_waits.set()  # A cell's step has ended, so its tasks can start.
         if not reply.jobs:
             return None
         # Growing by steps keeps a wrong estimate, or a study that always fails, from taking many tasks.
@@ -80,25 +106,41 @@ class Worker:
         return self._batch(reply.jobs, seconds)
 
     def _batch(self, jobs: list[Job], seconds: float) -> Batch | None:
-        descriptions = {}
-        for study in {job.study for job in jobs} - self._met:
-            try:
-                stored = self._db.read(partial(registration, name=study.name))
-            except ItcqError:  # dropped since the claim
+        """The jobs with what the runner lacks for them. With None, the next exchange hands them back."""
+        studies = {job.study for job in jobs}
+        new = {}
+        for study in studies - self._descriptions.keys():
+            if not (stored := self._db.read(partial(_current, study=study))):
                 return None
-            if stored.version_id != study.version_id:
-                return None
-            descriptions[study] = stored.description
-        self._met |= descriptions.keys()
+            new[study] = stored.description
+        self._descriptions |= new
+        # A failed step may be retried, so its failure is not remembered from one batch to the next.
+        if forget := self._cell_bytes > _CELL_BYTES or not all(self._cells_sent.values()):
+            self._cells_sent, self._cell_bytes = {}, 0
+        cell_data = {}
+        for study in studies:
+            if self._descriptions[study].about.has_per_cell:
+                cell_data[study] = self._new_cell_data(study, jobs)
+                jobs = [job for job in jobs if job.study != study or self._can_start(job)]
         self._jobs = {job.id: job for job in jobs}
-        return Batch(jobs, 2 * seconds, descriptions)
+        return Batch(jobs, 2 * seconds, new, cell_data, forget)
+
+    def _can_start(self, job: Job) -> bool:
+        return job.task.rep == PER_CELL_REP or (job.study, job.task.cell) in self._cells_sent
+
+    def _new_cell_data(self, study: StudyKey, jobs: list[Job]) -> dict[str, CellData]:
+        ids = [job.id for job in jobs if job.study == study and not self._can_start(job)]
+        found = self._db.read(lambda tx: read_cell_data(tx, ids, _CELL_BYTES)) if ids else {}
+        self._cells_sent |= {(study, key): data.error is None for key, data in found.items()}
+        self._cell_bytes += sum(len(data.text or "") for data in found.values())
+        return found
 
     def _learn(self, step: Step) -> None:
         team = self._team
         team.say(step.notices)
         for study, versions in step.versions.items():
             if study not in team.blocked:
-                note = partial(workers.note_ready, worker=self.id, study=study, versions=versions)
+                note = partial(workers.note_ready, worker_id=self.id, study=study, versions=versions)
                 self._db.write(note, exclusive=False)
         for study, reason in step.blocked.items():
             team.block(study, reason)
@@ -106,4 +148,51 @@ class Worker:
         for outcome in step.outcomes:
             by_study[self._jobs[outcome.task_id].study].append(outcome)
         for study, outcomes in by_study.items():
-            team.learn(study, outcomes)
+            has_failed_cell = not all(self._cells_sent.values())
+            team.learn(study, outcomes, may_stop=not has_failed_cell)
+
+    def _check(self, study: StudyKey) -> None:
+        """Make the study's replay check, unless another worker is making it."""
+        if not self._db.write(lambda tx: stages.claim_check(tx, study, self.id)):
+            return
+        try:
+            replay = self._replay(study)
+        except Blocked as error:
+            self._team.block(study, str(error))
+            self._db.write(lambda tx: stages.release_check(tx, study, self.id), exclusive=False)
+        else:
+            self._db.write(lambda tx: stages.end_check(tx, study, self.id, replay))
+            self._team.say(f"{study.name}: {text}" for _, text in (replay.notices() if replay else ()))
+        self._team.someone_idles.set()
+
+    def _replay(self, study: StudyKey) -> Replay | None:
+        def read(tx: Transaction) -> tuple[FreshRuns, list[samples.StoredTask], set[str]] | None:
+            if not (stored := _current(tx, study)):
+                return None
+            backlog, last = stages.unfinished(tx)[study], stages.last_replay(tx, study.id)
+            resumes, failed = backlog.has_pending or backlog.has_running, bool(last and last.differing)
+            # An amendment replays what it keeps, so the check at the end looks only at what came after.
+            sample = samples.sample(tx, stored, self._processor, only_current=not (resumes or failed))
+            if not sample or (
+                resumes and not failed and sum(task.seconds for task in sample) > _LONGEST_HOLD
+            ):
+                return None
+            cell_data = read_cell_data(tx, [task.id for task in sample], math.inf)
+            runs = FreshRuns(self.runner, stored, stored.description, cell_data, self._while_checking)
+            return runs, sample, inputs_of(stored.description, extensions(tx, study.id))
+
+        if not (found := self._db.read(read)):
+            return None
+        self._cells_sent, self._cell_bytes = {}, math.inf  # The runner's cells are replaced by the sample's.
+        return replay_sample(*found)
+
+    def _while_checking(self, step: Step) -> None:
+        if self._team.stop.is_set():
+            raise _Stopped
+        self._team.say(step.notices)
+        self.clock = exchange(self._db, self.id, load=step.load).now
+
+
+def _current(tx: Transaction, study: StudyKey) -> Registration | None:
+    """The study, unless it has been amended or dropped since."""
+    return registration(tx, study.name) if is_current(tx, study) else None

@@ -18,16 +18,18 @@ def provenance(record: StoredStudy) -> dict[str, Any]:
         "seed": description.design.seed,
         "registered_at": record.versions[0].created_at,
         "design_hash": description.design_hash,
-        "code_hash": description.code.hash,
+        "code_hash": record.versions[-1].code_hash,
         "files": record.versions[-1].files,
         "versions": [asdict(version) for version in record.versions],
         "environments": [asdict(environment) for environment in record.environments],
-        "cpu_seconds": sum(cell.cpu_seconds for cell in record.cells),
-        "wall_seconds": sum(cell.wall_seconds for cell in record.cells),
+        "cpu_seconds": record.cpu_seconds,
+        "wall_seconds": record.wall_seconds,
         "load_average": {"min": load.min(), "median": load.median(), "max": load.max()}
         if len(load)
         else None,
         "retried": record.retried,
+        "replayed": record.replay.tasks if record.replay else 0,
+        "locale": description.about.locale,
         "reported_with": __version__,
     }
 
@@ -44,6 +46,14 @@ def provenance_blocks(record: StoredStudy) -> Iterator[Block]:
         ("Code SHA-256", facts["code_hash"]),
         ("Time in tasks", f"{duration(facts['cpu_seconds'])} CPU, {duration(facts['wall_seconds'])} elapsed"),
     ]
+    replayed = (
+        f"{count(facts['replayed'], 'finished task')}, in a fresh process"
+        if facts["replayed"]
+        else "None yet"
+    )
+    rows.append(("Replayed", replayed))
+    if facts["locale"]:
+        rows.append(("R's locale", ", ".join(f"{name}={value}" for name, value in facts["locale"].items())))
     if load := facts["load_average"]:
         low, middle, high = map(significant, load.values())
         rows.append(("Load average", f"median {middle}, from {low} to {high}"))

@@ -11,10 +11,10 @@ from typing import Any
 from sqlalchemy import inspect
 
 from itcq.errors import StorageError
-from itcq.store import wide
+from itcq.store import tables, views, wide
 from itcq.store.database import Database
+from itcq.store.engine.transaction import Transaction
 from itcq.store.studies import study_ids
-from itcq.store.transaction import Transaction
 
 
 def backup(db: Database, target: Path) -> None:
@@ -44,10 +44,11 @@ def _copy_rows(source: Transaction, tx: Transaction) -> None:
         for role in ("factors", "metrics"):
             fields = wide.Wide.load(source, study, role).with_retired().numbers
             wide.Wide(study, role, {}, {}).add_columns(tx, fields)
-    tx.run("DELETE FROM itcq_meta")
-    for table in inspect(tx.connection).get_table_names():
-        columns, rows = source.stream(f"SELECT * FROM {table}")
+    tx.run(tables.meta.delete())
+    for name in inspect(tx.connection).get_table_names():
+        table = tables.table(name, [column["name"] for column in inspect(tx.connection).get_columns(name)])
+        columns, rows = source.stream(source.sql(table.select()))
         while chunk := list(itertools.islice(rows, 10_000)):
             tx.insert(table, columns, chunk)
     for study in studies:
-        wide.create_views(tx, study)
+        views.create_views(tx, study)

@@ -14,8 +14,8 @@ from sqlalchemy.exc import DBAPIError
 
 from itcq.errors import StorageError
 from itcq.store import migrations
-from itcq.store.sqlite import SQLite
-from itcq.store.transaction import Backend, Busy, Transaction
+from itcq.store.engine.sqlite import SQLite
+from itcq.store.engine.transaction import Backend, Busy, Transaction
 
 T = TypeVar("T")
 
@@ -119,7 +119,7 @@ def _backend(location: str, create: bool) -> Backend:
     if scheme.partition("+")[0] not in ("postgresql", "postgres"):
         raise StorageError(f"--db takes a file's path or a postgresql:// URL, not a {scheme}:// URL.")
     try:
-        from itcq.store.postgres import PostgreSQL
+        from itcq.store.engine.postgres import PostgreSQL
     except ImportError:
         raise StorageError("PostgreSQL needs an extra. In itcq's folder: pip install '.[postgres]'") from None
     return PostgreSQL(location)

@@ -1,21 +1,26 @@
-"""Bringing a database to the current schema, by the numbered files in itcq.schema."""
+"""Bringing a database to the current schema, by the numbered files in itcq.schema.
+
+All of an upgrade is one exclusive transaction, so it happens once and whole, or not at all.
+"""
 
 import re
 from importlib.resources import files
 
-from sqlalchemy import inspect
+from sqlalchemy import inspect, select
 
 from itcq.errors import NoDatabase, StorageError
-from itcq.store.transaction import Transaction
+from itcq.store import views, wide
+from itcq.store.engine.transaction import Transaction
+from itcq.store.tables import meta, study, task
 
-CURRENT = 1
+CURRENT = 2
 
 
 def is_behind(tx: Transaction, *, create: bool) -> bool:
     """Whether `upgrade` has work to do. Refuses a database that this itcq must not touch."""
     label = tx.backend.label
     tables = inspect(tx.connection).get_table_names()
-    if "itcq_meta" not in tables:
+    if meta.name not in tables:
         if tables and tx.backend.one_machine:
             raise StorageError(f"{label} is not an itcq database. Give --db another path.")
         if not create:
@@ -35,10 +40,37 @@ def upgrade(tx: Transaction) -> None:
             script = files("itcq.schema") / f"{number:04}{suffix}"
             if script.is_file():
                 for statement in re.split(r";\n", script.read_text())[:-1]:
-                    tx.verbatim(statement)
-        tx.run("UPDATE itcq_meta SET schema_version = :number", number=number)
+                    _run(tx, statement)
+        if number == 2:
+            for study_id in tx.values(select(study.c.id)):
+                _key_results_by_method(tx, study_id)
+        tx.run(meta.update().values(schema_version=number))
+
+
+def _run(tx: Transaction, statement: str) -> None:
+    # PostgreSQL replaces a view in place, which keeps what users have built on it. SQLite cannot.
+    replaced = re.search(r"CREATE OR REPLACE VIEW (\w+)", statement)
+    if replaced and tx.connection.dialect.name == "sqlite":
+        tx.define(f"DROP VIEW {replaced[1]}")
+        statement = statement.replace(" OR REPLACE", "")
+    tx.define(statement)
+
+
+def _key_results_by_method(tx: Transaction, study_id: int) -> None:
+    rows = wide.results_table(study_id)
+    for definition in ("method_seconds DOUBLE PRECISION", "warnings TEXT", "reseeded SMALLINT"):
+        tx.define(f"ALTER TABLE {rows.name} ADD COLUMN {definition}")
+    tx.define(f"DROP INDEX {rows.name}_task")
+    wide.create_key(tx, study_id)
+    # Schema 1 kept warnings for a whole task, and told of a constant seed only in their text.
+    warned = select(task.c.id).where(task.c.study_id == study_id, task.c.warnings.is_not(None))
+    texts = select(task.c.warnings).where(task.c.id == rows.c.task_id).scalar_subquery()
+    standing = rows.update().where(wide.is_standing(rows))
+    tx.run(standing.where(rows.c.task_id.in_(warned)).values(warnings=texts))
+    tx.run(standing.where(rows.c.warnings.contains("SeedWarning: ")).values(reseeded=1))
+    views.create_provenance(tx, study_id)
 
 
 def _version(tx: Transaction) -> int:
-    exists = inspect(tx.connection).has_table("itcq_meta")
-    return int(tx.value("SELECT schema_version FROM itcq_meta")) if exists else 0
+    exists = inspect(tx.connection).has_table(meta.name)
+    return int(tx.value(select(meta.c.schema_version))) if exists else 0

@@ -1,111 +1,114 @@
-"""A worker's one transaction: record what it finished, hand back what it did not start, claim more."""
+"""A worker's one transaction: record what it finished, hand back what it did not start, and claim more."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+from sqlalchemy import Integer, bindparam, func, select
+
+from itcq.store import task_states
 from itcq.store.database import Database
-from itcq.store.recording import REQUEUED, Claim, NewColumns, Outcome, record
-from itcq.store.transaction import NOW, Transaction, among
+from itcq.store.engine.transaction import Transaction
+from itcq.store.recording import Claimed, NeedsNewColumns, Outcome, record
+from itcq.store.results import Earlier, earlier_results
+from itcq.store.studies import StudyKey
+from itcq.store.tables import NOW, cell, has_state, study, task, worker
+from itcq.study.parts import PER_CELL_REP, Task
 
+_STUDY = bindparam("study", type_=Integer)
 # The range makes PostgreSQL use the index too. With `=` it may walk the primary key past every done task.
-NEXT_PENDING = """
-    SELECT t.id, t.attempts + 1, c.cell, t.rep, c.wall_seconds / nullif(c.done + c.failed, 0)
-    FROM itcq_task t JOIN itcq_cell c ON c.id = t.cell_id
-    WHERE t.state = 'pending' AND t.study_id BETWEEN :study AND :study
-    ORDER BY t.study_id, t.id LIMIT :most"""
-
-
-class StudyKey(NamedTuple):
-    """One version of one study."""
-
-    id: int
-    name: str
-    version_id: int
+NEXT_PENDING = (
+    select(task.c.id, task.c.attempts, cell.c.cell, task.c.rep, task.c.data_hash)
+    .add_columns(cell.c.wall_seconds.op("/")(func.nullif(cell.c.done + cell.c.failed, 0)))
+    .join_from(task, cell, cell.c.id == task.c.cell_id)
+    .where(has_state(task, "pending"), task.c.study_id.between(_STUDY, _STUDY))
+    .order_by(task.c.study_id, task.c.id)
+    .limit(bindparam("most", type_=Integer))
+    .with_for_update(of=task, skip_locked=True)
+)
+_CLAIMED = select(*(task.c[name] for name in Claimed._fields)).where(
+    has_state(task, "running"), task.c.worker_id == bindparam("worker")
+)
+_THIS_WORKER = worker.c.id == bindparam("worker")
+_HEARTBEAT = worker.update().where(_THIS_WORKER).values(state="alive", heartbeat_at=NOW)
+_WORKING = select(study.c.id, study.c.name, study.c.version_id).where(study.c.stage == "working")
 
 
 class Job(NamedTuple):
+    """One attempt at a task."""
+
     id: int
     attempt: int
-    cell: str
-    rep: int
     study: StudyKey
+    task: Task
+
+
+class UsualSeconds(NamedTuple):
+    """What a study's tasks and the steps of its cells have taken so far."""
+
+    task: float
+    step: float
 
 
 @dataclass(frozen=True)
 class ClaimRequest:
     """What to claim: at most `most` tasks, cut where their cost reaches `seconds`.
 
-    `cost` gives a study's usual seconds a task, for cells not yet measured, or None to leave it alone.
+    `cost` gives the costs to assume where a cell has not been measured, or None to leave a study alone.
     """
 
     most: int
     seconds: float
-    cost: Callable[[StudyKey], float | None]
+    cost: Callable[[StudyKey], UsualSeconds | None]
 
 
 class Reply(NamedTuple):
-    kept: bool  # whether the claims that the worker wanted to keep still hold
+    kept: bool  # Whether the claims that the worker wanted to keep still hold.
     jobs: list[Job]
-    now: float  # by the database's clock
+    now: float  # By the database's clock.
 
 
 def exchange(
     db: Database,
-    worker: int,
+    worker_id: int,
     outcomes: Sequence[Outcome] = (),
     keep: Collection[int] = (),
     request: ClaimRequest | None = None,
     load: float | None = None,
 ) -> Reply:
-    """Beat the heart, store `outcomes`, hand back all other claims but `keep`, and claim by `request`.
+    """Write the heartbeat, store `outcomes`, hand back all other claims but `keep`, and claim by `request`.
 
-    An outcome counts only if its claim still holds. Repeating a call is harmless, as it must be
-    when a link is cut during the commit.
+    An outcome is stored only if its claim still holds. So a call can safely be repeated, as it is when
+    the connection is lost during the commit.
     """
 
     def work(tx: Transaction, *, exclusive: bool) -> Reply:
-        # First, because this locks the worker's row against `workers.expire`.
-        now = tx.value(
-            f"""UPDATE itcq_worker SET state = 'alive', heartbeat_at = {NOW}, load_average = :load,
-                task_id = :task WHERE id = :worker RETURNING heartbeat_at""",
-            load=load,
-            task=min(keep, default=None),
-            worker=worker,
-        )
-        claims = _claims(tx, worker)
-        valid = [o for o in outcomes if o.task_id in claims and claims[o.task_id].attempt == o.attempt]
-        record(tx, worker, valid, claims, exclusive=exclusive)
+        # The heartbeat comes first, because it locks the worker's row against `workers.expire`.
+        tx.run(_HEARTBEAT, worker=worker_id, load_average=load, task_id=min(keep, default=None))
+        now = tx.value(select(NOW))
+        claims = {row.id: Claimed._make(row) for row in tx.run(_CLAIMED, worker=worker_id).all()}
+        valid = [o for o in outcomes if o.task_id in claims and claims[o.task_id].attempts == o.attempt]
+        record(tx, worker_id, valid, claims, now, exclusive=exclusive)
         if unstarted := claims.keys() - {outcome.task_id for outcome in valid} - set(keep):
-            tx.verbatim(
-                f"UPDATE itcq_task SET {REQUEUED}, attempts = attempts - 1 WHERE id IN {among(unstarted)}"
-            )
-        return Reply(claims.keys() >= set(keep), _claim(tx, worker, request, now) if request else [], now)
+            task_states.hand_back(tx, unstarted)
+        return Reply(claims.keys() >= set(keep), _claim(tx, worker_id, request, now) if request else [], now)
 
     try:
         return db.write(partial(work, exclusive=False), exclusive=False)
-    except NewColumns:
+    except NeedsNewColumns:
         return db.write(partial(work, exclusive=True))
 
 
-def _claims(tx: Transaction, worker: int) -> dict[int, Claim]:
-    rows = tx.run(
-        """SELECT id, study_id, version_id, cell_id, rep, attempts, crashes
-           FROM itcq_task WHERE state = 'running' AND worker_id = :worker""",
-        worker=worker,
-    ).all()
-    return {row[0]: Claim._make(row) for row in rows}
-
-
-def _claim(tx: Transaction, worker: int, request: ClaimRequest, now: float) -> list[Job]:
+def _claim(tx: Transaction, worker_id: int, request: ClaimRequest, now: float) -> list[Job]:
     """The next pending tasks by position, whatever their study or cell."""
     candidates = []
-    query = f"{NEXT_PENDING} {tx.backend.skip_locked}"
-    for study in study_keys(tx):
-        if (usual := request.cost(study)) is not None:
-            rows = tx.run(query, study=study.id, most=request.most).all()
-            candidates += [(Job(i, n, cell, rep, study), cost or usual) for i, n, cell, rep, cost in rows]
+    for key in map(StudyKey._make, tx.run(_WORKING).all()):
+        if usual := request.cost(key):
+            rows = tx.run(NEXT_PENDING, study=key.id, most=request.most).all()
+            for number, attempts, cell_key, rep, data_hash, measured in rows:
+                job = Job(number, attempts + 1, key, Task(cell_key, rep, (), (), data_hash))
+                candidates.append((job, usual.step if rep == PER_CELL_REP else measured or usual.task))
     jobs: list[Job] = []
     seconds = 0.0
     for job, cost in sorted(candidates)[: request.most]:
@@ -113,42 +116,11 @@ def _claim(tx: Transaction, worker: int, request: ClaimRequest, now: float) -> l
         if jobs and seconds > request.seconds:
             break
         jobs.append(job)
-    for study in {job.study for job in jobs}:
-        tx.verbatim(
-            f"""UPDATE itcq_task SET state = 'running', attempts = attempts + 1, worker_id = {worker},
-                version_id = {study.version_id}, started_at = {now}
-                WHERE id IN {among(job.id for job in jobs if job.study == study)}"""
-        )
+    earlier: dict[int, Earlier] = {}
+    for key in {job.study for job in jobs}:
+        own = [job for job in jobs if job.study == key]
+        task_states.claim(tx, [job.id for job in own], worker_id, key.version_id, now)
+        earlier |= earlier_results(tx, key.id, [job.id for job in own if job.attempt > 1])
     if jobs:
-        tx.run("UPDATE itcq_worker SET task_id = :task WHERE id = :worker", task=jobs[0].id, worker=worker)
-    return jobs
-
-
-def study_keys(tx: Transaction) -> list[StudyKey]:
-    return list(map(StudyKey._make, tx.run("SELECT id, name, version_id FROM itcq_study ORDER BY id")))
-
-
-def unfinished(tx: Transaction) -> dict[StudyKey, bool]:
-    """The studies with pending or running tasks, and whether each has pending ones."""
-    running = set(tx.run("SELECT DISTINCT study_id FROM itcq_task WHERE state = 'running'").scalars())
-    pending = {study: bool(tx.run(NEXT_PENDING, study=study.id, most=1).all()) for study in study_keys(tx)}
-    return {study: waiting for study, waiting in pending.items() if waiting or study.id in running}
-
-
-def set_blocked(tx: Transaction, study: StudyKey, reason: str | None) -> None:
-    tx.run(
-        "UPDATE itcq_study SET blocked = :reason WHERE id = :id AND version_id = :version",
-        reason=reason,
-        id=study.id,
-        version=study.version_id,
-    )
-
-
-def has_result(tx: Transaction, study: StudyKey) -> bool:
-    """Whether any task has succeeded under this version."""
-    return bool(
-        tx.value(
-            "SELECT EXISTS (SELECT 1 FROM itcq_task WHERE version_id = :version AND state = 'done')",
-            version=study.version_id,
-        )
-    )
+        tx.run(worker.update().where(worker.c.id == worker_id).values(task_id=jobs[0].id))
+    return [job._replace(task=earlier[job.id].resume(job.task)) if job.id in earlier else job for job in jobs]

@@ -1,158 +1,206 @@
-"""Storing what became of tasks."""
+"""Storing what became of attempts at tasks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple
 
 from itcq.errors import StudyError
-from itcq.store.transaction import NOW, Transaction, among
-from itcq.store.wide import Wide, create_views, fields_of
-from itcq.study.rows import Result
+from itcq.store import task_states
+from itcq.store.engine.transaction import Transaction
+from itcq.store.results import Earlier, earlier_results
+from itcq.store.tables import among, cell_data, failure
+from itcq.store.task_states import Attempt
+from itcq.store.views import create_views
+from itcq.store.wide import Wide, fields_of, is_standing, results_table
+from itcq.study.parts import PER_CELL_REP, Part
+from itcq.study.rows import Result, Row
 
-# An exception would only be raised again. The others can be the machine's doing, or an earlier task's.
-TRIES = {"error": 1, "crash": 3, "timeout": 2, "memory": 2}
+# An exception would only be raised again, but these can be the machine's doing, or an earlier task's.
+TRIES = {"crash": 3, "timeout": 2, "memory": 2}
 
-REQUEUED = """state = 'pending', worker_id = NULL, version_id = NULL, started_at = NULL, wall_seconds = NULL,
-              cpu_seconds = NULL, load_average = NULL, error = NULL, warnings = NULL"""
-
-_RESULT = (
-    "task_id",
-    "ordinal",
-    "cell_id",
-    "rep",
-    "version_id",
-    "method",
-    "error",
-    "cpu_seconds",
-    "load_average",
+_ROW_HEAD = (
+    *("task_id", "ordinal", "cell_id", "rep", "version_id", "method", "error"),
+    *("cpu_seconds", "load_average", "method_seconds", "warnings", "reseeded"),
 )
+_NOTHING_EARLIER = Earlier()
+
+
+class Interruption(NamedTuple):
+    """The end of the process that was running a part. `part` is what to store if it has no tries left."""
+
+    kind: str  # A key of `TRIES`.
+    part: Part
 
 
 class Outcome(NamedTuple):
-    """One attempt at a task. `kind` is None if it succeeded, and otherwise a key of `TRIES`."""
+    """One attempt at a task: the parts that ended, and the one that was interrupted, if any."""
 
     task_id: int
     attempt: int
-    kind: str | None
-    results: Sequence[Result]
-    warnings: str | None
+    parts: Sequence[Part]
     started_at: float
-    wall_seconds: float
-    cpu_seconds: float | None  # unknown if its process died
     load_average: float
+    interruption: Interruption | None = None
 
     @property
-    def error(self) -> str | None:
-        return self.results[0][1] if self.kind else None
+    def wall_seconds(self) -> float:
+        interrupted = self.interruption.part.wall_seconds if self.interruption else 0
+        return sum([part.wall_seconds for part in self.parts]) + interrupted
 
-    def failed(self, kind: str, error: str) -> Self:
-        return self._replace(kind=kind, results=[(None, error, None, {})])
+    @property
+    def results(self) -> list[Result]:
+        parts = [*self.parts, self.interruption.part] if self.interruption else self.parts
+        return [result for part in parts for result in part.results]
 
 
-class Claim(NamedTuple):
-    task_id: int
+class Claimed(NamedTuple):
+    """The row of a running task."""
+
+    id: int
     study_id: int
     version_id: int
     cell_id: int
     rep: int
-    attempt: int
+    attempts: int
     crashes: int
+    data_hash: int | None
 
 
-class NewColumns(Exception):
-    """A table must change, which needs a transaction that writes alone."""
+class NeedsNewColumns(Exception):
+    """A table must change, which needs an exclusive transaction."""
 
 
 def record(
-    tx: Transaction, worker: int, outcomes: Sequence[Outcome], claims: Mapping[int, Claim], *, exclusive: bool
+    tx: Transaction,
+    worker_id: int,
+    outcomes: Sequence[Outcome],
+    claims: Mapping[int, Claimed],
+    now: float,
+    *,
+    exclusive: bool,
 ) -> None:
     by_study = defaultdict(list)
     for outcome in outcomes:
         by_study[claims[outcome.task_id].study_id].append(outcome)
-    ended = []
+    attempts = []
     for study_id, group in by_study.items():
         metrics = Wide.load(tx, study_id, "metrics")
-        if metrics.lacks(fields_of(result[3] for outcome in group for result in outcome.results)):
+        returned = (result.metrics for outcome in group for part in outcome.parts for result in part.results)
+        if metrics.lacks(fields_of(returned)):
             if not exclusive:
-                raise NewColumns
-            group = _make_room(tx, metrics, group)
-        _log_failures(tx, worker, group, claims)
-        group = _requeue_for_another_try(tx, group, claims)
-        heads = [
-            (o.task_id, ordinal, c.cell_id, c.rep, c.version_id, method, error, o.cpu_seconds, o.load_average)
-            for o in group
-            for c in [claims[o.task_id]]
-            for ordinal, (method, error, _, _) in enumerate(o.results)
+                raise NeedsNewColumns
+            group = _add_columns(tx, metrics, group)
+        earlier = earlier_results(tx, study_id, [outcome.task_id for outcome in group if outcome.attempt > 1])
+        writes = _Writes(worker_id, now)
+        attempts += [
+            writes.add(o, claims[o.task_id], earlier.get(o.task_id, _NOTHING_EARLIER)) for o in group
         ]
-        metrics.insert(tx, _RESULT, heads, [result[3] for outcome in group for result in outcome.results])
-        ended += group
-    tx.many(
-        """UPDATE itcq_task SET state = ?, error = ?, warnings = ?, started_at = ?, wall_seconds = ?,
-           cpu_seconds = ?, load_average = ? WHERE id = ?""",
-        [("failed" if o.kind else "done", o.error, *o[4:], o.task_id) for o in ended],
-    )
-    _count(tx, ended, claims)
+        writes.store(tx, metrics, claims[group[0].task_id].version_id)
+    task_states.end_attempts(tx, attempts)
 
 
-def _make_room(tx: Transaction, metrics: Wide, outcomes: list[Outcome]) -> list[Outcome]:
-    """Add the columns that these outcomes need. One whose metrics cannot be columns becomes a failure."""
+def _add_columns(tx: Transaction, metrics: Wide, outcomes: list[Outcome]) -> list[Outcome]:
+    """Add the columns that these outcomes need. A part whose metrics cannot be columns becomes a failure."""
     factors = Wide.load(tx, metrics.study_id, "factors").columns
-    storable = []
-    for outcome in outcomes:
-        if fields := metrics.lacks(fields_of(result[3] for result in outcome.results)):
+
+    def storable(part: Part, is_method: bool) -> Part:
+        if fields := metrics.lacks(fields_of(result.metrics for result in part.results)):
             try:
                 metrics.check(fields, factors)
-                metrics.add(tx, fields)
             except StudyError as error:
-                outcome = outcome.failed("error", f"StudyError: {error}")
-        storable.append(outcome)
+                method = part.results[0].method if is_method else None
+                return part._replace(results=[Result(method, f"StudyError: {error}", None, {})])
+            metrics.add(tx, fields)
+        return part
+
+    outcomes = [o._replace(parts=[storable(part, n > 0) for n, part in enumerate(o.parts)]) for o in outcomes]
     create_views(tx, metrics.study_id)
-    return storable
+    return outcomes
 
 
-def _log_failures(tx: Transaction, worker: int, outcomes: list[Outcome], claims: Mapping[int, Claim]) -> None:
-    tx.many(
-        f"INSERT INTO itcq_failure VALUES (?, ?, ?, ?, ?, {NOW}, ?, ?, ?, ?)",
-        [
-            (
-                c.study_id,
-                o.task_id,
-                o.attempt,
-                worker,
-                c.version_id,
-                method,
-                o.kind or "error",
-                error,
-                traceback,
-            )
-            for o in outcomes
-            for method, error, traceback, _ in o.results
-            if error
-            for c in [claims[o.task_id]]
-        ],
-    )
+class _Writes:
+    """The rows that some outcomes of one study add to its tables."""
 
+    def __init__(self, worker_id: int, now: float) -> None:
+        self._worker_id, self._now = worker_id, now
+        self._heads: list[tuple[Any, ...]] = []
+        self._metrics: list[Row] = []
+        self._failures: list[tuple[Any, ...]] = []
+        self._cell_data: list[tuple[Any, ...]] = []
+        self._with_new_data: list[int] = []
 
-def _requeue_for_another_try(
-    tx: Transaction, outcomes: list[Outcome], claims: Mapping[int, Claim]
-) -> list[Outcome]:
-    """Returns the outcomes that are final."""
-    again = {o.task_id for o in outcomes if o.kind and claims[o.task_id].crashes + 1 < TRIES[o.kind]}
-    if again:
-        tx.verbatim(f"UPDATE itcq_task SET {REQUEUED}, crashes = crashes + 1 WHERE id IN {among(again)}")
-    return [outcome for outcome in outcomes if outcome.task_id not in again]
+    def add(self, outcome: Outcome, claim: Claimed, earlier: Earlier) -> Attempt:
+        """Note what to store of an outcome, and return what it leaves in its task's row."""
+        parts, interruption, crashes = outcome.parts, outcome.interruption, claim.crashes
+        generated = parts[0] if parts and parts[0].data_hash is not None else None
+        cpu = sum([part.cpu_seconds or 0 for part in parts]) if parts else None
+        for part in parts:
+            self._log_failures(claim, part, "error")
+        if generated and not set(earlier.succeeded).isdisjoint(generated.remaining):
+            self._with_new_data.append(claim.id)
+            earlier = Earlier(failed=earlier.failed, error=earlier.error)
+        elif len(parts) > 1:
+            crashes = 0  # A method has ended, so the next one has all its tries.
+        has_ended = True
+        if interruption:
+            self._log_failures(claim, interruption.part, interruption.kind)
+            crashes += 1
+            if crashes < TRIES[interruption.kind]:
+                has_ended = False
+            else:
+                parts, crashes, has_ended = [*parts, interruption.part], 0, not interruption.part.remaining
 
+        succeeded, error, warnings = bool(earlier.succeeded), earlier.error, list(earlier.warnings)
+        for part in parts:
+            warnings += part.warnings
+            for result in part.results:
+                succeeded, error = succeeded or not result.error, error or result.error
+            if claim.rep == PER_CELL_REP:
+                succeeded = self._add_cell_data(claim, part)
+            else:
+                self._add_rows(claim, part, cpu, outcome.load_average, part.reseeded or parts[0].reseeded)
+        return Attempt(
+            "pending" if not has_ended else "done" if succeeded else "failed",
+            None if succeeded else error,
+            "\n".join(dict.fromkeys(warnings)) if warnings else None,
+            outcome.started_at,
+            outcome.wall_seconds,
+            cpu,
+            outcome.load_average,
+            crashes,
+            generated.data_hash if generated else claim.data_hash,
+            generated.cpu_seconds if generated else None,
+            claim.id,
+            claim.cell_id,
+        )
 
-def _count(tx: Transaction, outcomes: list[Outcome], claims: Mapping[int, Claim]) -> None:
-    totals: dict[int, list[float]] = defaultdict(lambda: [0, 0, 0.0, 0.0])
-    for outcome in outcomes:
-        total = totals[claims[outcome.task_id].cell_id]
-        total[1 if outcome.kind else 0] += 1
-        total[2] += outcome.cpu_seconds or 0
-        total[3] += outcome.wall_seconds
-    # In order of id, so that two workers cannot deadlock over these rows.
-    tx.many(
-        """UPDATE itcq_cell SET done = done + ?, failed = failed + ?, cpu_seconds = cpu_seconds + ?,
-           wall_seconds = wall_seconds + ? WHERE id = ?""",
-        [(*total, cell_id) for cell_id, total in sorted(totals.items())],
-    )
+    def _add_rows(self, claim: Claimed, part: Part, cpu: float | None, load: float, reseeded: bool) -> None:
+        place = (claim.cell_id, claim.rep, claim.version_id)
+        call = (cpu, load, part.cpu_seconds, "\n".join(part.warnings) or None, 1 if reseeded else None)
+        for ordinal, result in enumerate(part.results):
+            self._heads.append((claim.id, ordinal, *place, result.method, result.error, *call))
+            self._metrics.append(result.metrics)
+
+    def _add_cell_data(self, claim: Claimed, part: Part) -> bool:
+        error = (part.results[0].error, part.results[0].traceback) if part.results else (None, None)
+        self._cell_data.append(
+            (claim.cell_id, claim.study_id, len(part.cell_data or ""), part.cell_data, *error)
+        )
+        return not part.results
+
+    def _log_failures(self, claim: Claimed, part: Part, kind: str) -> None:
+        for result in part.results:
+            if result.error:
+                attempt = (claim.study_id, claim.id, claim.attempts, self._worker_id, claim.version_id)
+                self._failures.append(
+                    (*attempt, self._now, result.method, kind, result.error, result.traceback)
+                )
+
+    def store(self, tx: Transaction, metrics: Wide, version_id: int) -> None:
+        if self._with_new_data:
+            rows = results_table(metrics.study_id)
+            on_old_data = among(rows.c.task_id, self._with_new_data) & rows.c.error.is_(None)
+            tx.run(rows.update().where(is_standing(rows), on_old_data).values(superseded_by=version_id))
+        metrics.insert(tx, _ROW_HEAD, self._heads, self._metrics)
+        tx.insert(failure, failure.c.keys(), self._failures)
+        tx.insert(cell_data, cell_data.c.keys(), self._cell_data)

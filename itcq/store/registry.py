@@ -1,25 +1,17 @@
-"""Registering, amending and dropping studies, and requeueing their tasks. Each needs to write alone."""
+"""Registering and dropping studies, and recording their versions. Each needs an exclusive transaction."""
 
 import os
 from collections.abc import Iterable
-from typing import NamedTuple
+
+from sqlalchemy import func, select
 
 import itcq
-from itcq.errors import CodeUnavailable, ItcqError, StudyError
-from itcq.store import wide
-from itcq.store.recording import REQUEUED
-from itcq.store.seeding import seed
-from itcq.store.studies import Registration, registration, study_id, study_ids
-from itcq.store.transaction import NOW, Transaction
+from itcq.errors import CodeUnavailable, StudyError
+from itcq.store import seeding, tables, views, wide
+from itcq.store.engine.transaction import Transaction
+from itcq.store.studies import Registration, is_current, registration, study_id, study_ids
+from itcq.store.tables import NOW, cell, file, fingerprint, meta, study, version
 from itcq.study.description import Description, is_file
-from itcq.study.values import storable
-
-
-class Amended(NamedTuple):
-    changes: list[str]
-    queued: int  # tasks
-    superseded: int  # rows
-    rules_changed: bool
 
 
 def register(tx: Transaction, descriptions: Iterable[Description]) -> dict[str, str]:
@@ -28,7 +20,7 @@ def register(tx: Transaction, descriptions: Iterable[Description]) -> dict[str, 
     A study that differs from its registration is replaced if nothing rests on that, and refused otherwise.
     """
     outcomes: dict[str, str] = {}
-    designs = {}
+    reps, seeds = {}, []
     for description in sorted(descriptions, key=lambda description: description.name):
         name = description.name
         old = registration(tx, name) if name in study_ids(tx) else None
@@ -43,168 +35,137 @@ def register(tx: Transaction, descriptions: Iterable[Description]) -> dict[str, 
             raise CodeUnavailable(description.refusal(changes))
         if old:
             drop(tx, name)
-        designs[_add_study(tx, description)] = description.design
+        number = _add_study(tx, description)
+        reps[number] = _add_design(tx, number, description)
+        seeds.append(description.design.seed)
         outcomes[name] = "replaced" if old else "registered"
-    if designs:
-        seed(tx, designs)
+    seeding.add_tasks(tx, reps, seeds)
     return outcomes
-
-
-def amend(tx: Transaction, name: str, description: Description, reason: str, *, rerun: bool) -> Amended:
-    """Record a new version of a study, and queue what it adds.
-
-    Results outside the new design are superseded, and with `rerun` all are.
-    """
-    old = registration(tx, name)
-    if description.name != name:
-        raise StudyError(f"{description.source} now defines {description.name!r}, not {name!r}.")
-    changes = description.changes_from(old.description)
-    if not changes and not rerun:
-        raise ItcqError(f"{name} has not changed, so there is nothing to amend.")
-    if description.design.seed != old.description.design.seed and not rerun:
-        raise ItcqError(
-            "A new seed changes every result. Add --rerun, which keeps the old ones as superseded."
-        )
-    rules_changed = (
-        description.about.fingerprints != old.description.about.fingerprints
-        and description.about.fingerprints.rules != old.description.about.fingerprints.rules
-    )
-    version = _add_version(
-        tx, old.id, description, storable(reason), rerun, rules_changed, "\n".join(changes)
-    )
-    _point_at(tx, old.id, description)
-    # Tasks in hand are running the old code, so their claims end here.
-    ended = "<> 'pending'" if rerun else "= 'running'"
-    requeued = f"UPDATE itcq_task SET {REQUEUED}, crashes = 0 WHERE study_id = :id AND state {ended}"
-    tx.run(requeued, id=old.id)
-    if rerun:
-        wide.Wide.load(tx, old.id, "metrics").keep_only(tx, [])
-    wide.Wide.load(tx, old.id, "factors").keep_only(tx, description.design.factors)
-    superseded = _withdraw(tx, old.id, description, version, rerun)
-    added = seed(tx, {old.id: description.design})
-    return Amended(changes, description.design.tasks if rerun else added, superseded, rules_changed)
-
-
-def retry(tx: Transaction, name: str) -> int:
-    """Requeue a study's failed tasks, whose history stays in `failures`. Returns how many."""
-    number = study_id(tx, name)
-    failed = "study_id = :id AND state = 'failed'"
-    tx.run(
-        f"""DELETE FROM itcq_metrics_{number}
-            WHERE superseded_by IS NULL AND task_id IN (SELECT id FROM itcq_task WHERE {failed})""",
-        id=number,
-    )
-    count = tx.run(f"UPDATE itcq_task SET {REQUEUED}, crashes = 0 WHERE {failed}", id=number).rowcount
-    if count:
-        tx.run("UPDATE itcq_study SET blocked = NULL, findings = NULL WHERE id = :id", id=number)
-        _recount(tx, number)
-    return count
 
 
 def drop(tx: Transaction, name: str) -> None:
     """Delete a study and all that it stored."""
     number = study_id(tx, name)
-    wide.drop_tables(tx, number, name)
-    tx.run(
-        "DELETE FROM itcq_file WHERE version_id IN (SELECT id FROM itcq_version WHERE study_id = :id)",
-        id=number,
-    )
-    for table in ("task", "cell", "failure", "environment", "column", "version"):
-        tx.run(f"DELETE FROM itcq_{table} WHERE study_id = :id", id=number)
-    tx.run("DELETE FROM itcq_study WHERE id = :id", id=number)
-
-
-def _is_frozen(tx: Transaction, study: Registration) -> bool:
-    """Whether a registered study has, or once had, a result."""
-    return not study.description.pilot and bool(
-        tx.value(
-            """SELECT EXISTS (SELECT 1 FROM itcq_cell WHERE study_id = :id AND done > 0)
-                   OR EXISTS (SELECT 1 FROM itcq_version WHERE study_id = :id AND tasks_done > 0)""",
-            id=study.id,
+    views.drop_views(tx, name)
+    wide.drop_tables(tx, number)
+    for table in (file, fingerprint):
+        tx.run(
+            table.delete().where(
+                table.c.version_id.in_(select(version.c.id).where(version.c.study_id == number))
+            )
         )
-    )
+    for table in (
+        tables.task,
+        cell,
+        tables.cell_data,
+        tables.failure,
+        tables.environment,
+        tables.column,
+        version,
+    ):
+        tx.run(table.delete().where(table.c.study_id == number))
+    tx.run(study.delete().where(study.c.id == number))
+
+
+def add_version(tx: Transaction, number: int, description: Description, **amendment: object) -> int:
+    """Make `description` the current version of the study with this id. `amendment` has further columns."""
+    version_id = _new_id(tx)
+    columns = {
+        "id": version_id,
+        "study_id": number,
+        "created_at": NOW,
+        "code_hash": description.code.hash,
+        "design_hash": description.design_hash,
+        "itcq_version": itcq.__version__,
+        "rerun": 0,
+        "rules_changed": 0,
+        "tasks_done": _tasks_done(tx, number),
+        "changes": "",
+        "about": description.about.to_json(),
+        "design": description.design_json,
+    }
+    tx.run(version.insert().values(columns | amendment))
+    _add_files(tx, version_id, description, description.code.files)
+    _add_fingerprints(tx, version_id, description)
+    current = {
+        "version_id": version_id,
+        "edition": description.about.edition,
+        "blocked": None,
+        "findings": None,
+    }
+    tx.run(study.update().where(study.c.id == number).values(**current, checker_id=None))
+    _point_at(tx, number, description)
+    return version_id
+
+
+def adopt(tx: Transaction, stored: Registration, now: Description) -> None:
+    """Complete what itcq 0.1.0 recorded of a study with what this itcq sees in the same code."""
+    own_fingerprints = select(fingerprint).where(fingerprint.c.version_id == stored.version_id)
+    if not is_current(tx, stored.key) or tx.run(own_fingerprints).first():
+        return  # Another command came first.
+    was, files = stored.description.code.files, now.code.files
+    tx.run(version.update().where(version.c.id == stored.version_id).values(about=now.about.to_json()))
+    _add_files(tx, stored.version_id, now, files.keys() - was.keys())
+    unread = (file.c.version_id == stored.version_id) & file.c.name.in_(was.keys() - files.keys())
+    tx.run(file.update().where(unread).values(unused=1))
+    for number in tx.values(
+        select(version.c.id).where(version.c.study_id == stored.id, version.c.outdated == 0)
+    ):
+        _add_fingerprints(tx, number, now)
+
+
+def _is_frozen(tx: Transaction, stored: Registration) -> bool:
+    """Whether a registered study has, or once had, a result."""
+    rows = wide.results_table(stored.id)
+    has_result = tx.run(select(rows.c.task_id).where(rows.c.error.is_(None)).limit(1)).first()
+    return bool(has_result) and not stored.description.pilot
+
+
+def _tasks_done(tx: Transaction, number: int) -> int:
+    return int(tx.value(select(func.sum(cell.c.done)).where(cell.c.study_id == number)) or 0)
 
 
 def _add_study(tx: Transaction, description: Description) -> int:
+    name = description.name
     for other in study_ids(tx):
-        if wide.view_suffix(other) == wide.view_suffix(description.name):
-            raise StudyError(
-                f"The studies {other!r} and {description.name!r} would share one SQL view. Rename one."
-            )
+        if views.view_suffix(other) == views.view_suffix(name):
+            raise StudyError(f"The studies {other!r} and {name!r} would share one SQL view. Rename one.")
     number = _new_id(tx)
-    tx.run(
-        "INSERT INTO itcq_study (id, name, pilot, source, version_id) VALUES (:id, :name, :pilot, '', 0)",
-        id=number,
-        name=description.name,
-        pilot=int(description.pilot),
-    )
-    _point_at(tx, number, description)
-    _add_version(tx, number, description, None, False, False, "")
+    tx.run(study.insert().values(id=number, name=name, pilot=int(description.pilot), source="", version_id=0))
+    add_version(tx, number, description)
     wide.create_tables(tx, number)
     return number
 
 
-def _add_version(
-    tx: Transaction,
-    study: int,
-    description: Description,
-    reason: str | None,
-    rerun: bool,
-    rules_changed: bool,
-    changes: str,
-) -> int:
-    number = _new_id(tx)
-    done = tx.value("SELECT coalesce(sum(done), 0) FROM itcq_cell WHERE study_id = :id", id=study)
-    hashes = (description.code.hash, description.design_hash, itcq.__version__)
-    amendment = (reason, int(rerun), int(rules_changed), done, changes)
-    row = (number, study, *hashes, *amendment, description.about.to_json(), description.design_json)
-    tx.many(f"INSERT INTO itcq_version VALUES (?, ?, {NOW}{', ?' * (len(row) - 2)})", [row])
-    files = [(number, name, *file) for name, file in description.code.files.items()]
-    tx.many("INSERT INTO itcq_file VALUES (?, ?, ?, ?)", files)
-    tx.run(
-        "UPDATE itcq_study SET version_id = :version, blocked = NULL, findings = NULL WHERE id = :id",
-        version=number,
-        id=study,
-    )
-    return number
+def _add_design(tx: Transaction, number: int, description: Description) -> dict[int, int]:
+    """Store a new study's cells and queue their steps. Returns the reps to queue, by cell's id."""
+    design = description.design
+    ids = seeding.add_cells(tx, number, design)
+    tx.update_each(cell, ["stopping"], [("open", ids[key]) for key in design.until])
+    if description.about.has_per_cell:
+        seeding.add_steps(tx, number, ids.values())
+    views.create_views(tx, number)
+    return {ids[key]: reps for key, reps in design.repeats.items()}
+
+
+def _add_files(tx: Transaction, version_id: int, description: Description, names: Iterable[str]) -> None:
+    files = description.code.files
+    rows = [(version_id, name, files[name].hash, files[name].text) for name in names]
+    tx.insert(file, ["version_id", "name", "hash", "content"], rows)
+
+
+def _add_fingerprints(tx: Transaction, version_id: int, description: Description) -> None:
+    if known := description.about.fingerprints:
+        rows = [(version_id, method, known.of(method)) for method in (None, *known.methods)]
+        tx.insert(fingerprint, fingerprint.c.keys(), rows)
 
 
 def _new_id(tx: Transaction) -> int:
-    return int(tx.value("UPDATE itcq_meta SET last_id = last_id + 1 RETURNING last_id"))
+    tx.run(meta.update().values(last_id=meta.c.last_id + 1))
+    return int(tx.value(select(meta.c.last_id)))
 
 
-def _point_at(tx: Transaction, study: int, description: Description) -> None:
+def _point_at(tx: Transaction, number: int, description: Description) -> None:
     folder, source = tx.backend.folder, description.source
     source = os.path.relpath(source, folder) if folder and is_file(source) else source
-    tx.run(
-        "UPDATE itcq_study SET source = :source WHERE id = :id AND source <> :source", source=source, id=study
-    )
-
-
-def _withdraw(tx: Transaction, study: int, description: Description, version: int, rerun: bool) -> int:
-    """Delete the tasks that the design no longer has, and supersede results. Returns how many rows."""
-    cells = tx.run("SELECT id, cell FROM itcq_cell WHERE study_id = :id", id=study).all()
-    # `tasks` holds each cell's new number of reps until the recount.
-    repeats = [(description.design.repeats.get(key, 0), number) for number, key in cells]
-    tx.many("UPDATE itcq_cell SET tasks = ? WHERE id = ?", repeats)
-    outside = "rep > (SELECT tasks FROM itcq_cell WHERE itcq_cell.id = cell_id)"
-    tx.run(f"DELETE FROM itcq_task WHERE study_id = :id AND {outside}", id=study)
-    superseded = tx.run(
-        f"""UPDATE itcq_metrics_{study} SET superseded_by = :version
-            WHERE superseded_by IS NULL AND {"TRUE" if rerun else outside}""",
-        version=version,
-    ).rowcount
-    _recount(tx, study)
-    return superseded
-
-
-def _recount(tx: Transaction, study: int) -> None:
-    counts = tx.run(
-        """SELECT count(*), count(*) FILTER (WHERE state = 'done'), count(*) FILTER (WHERE state = 'failed'),
-                  coalesce(sum(cpu_seconds), 0), coalesce(sum(wall_seconds), 0), cell_id
-           FROM itcq_task WHERE study_id = :id GROUP BY cell_id""",
-        id=study,
-    ).all()
-    update = "UPDATE itcq_cell SET tasks = ?, done = ?, failed = ?, cpu_seconds = ?, wall_seconds = ? WHERE"
-    tx.many(f"{update} study_id = ?", [(0, 0, 0, 0, 0, study)])
-    tx.many(f"{update} id = ?", map(tuple, counts))
+    tx.run(study.update().where(study.c.id == number, study.c.source != source).values(source=source))

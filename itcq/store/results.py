@@ -1,46 +1,51 @@
 """Reading a study's results, the same from either database."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from itcq.errors import ItcqError
-from itcq.store.studies import Registration, registration
-from itcq.store.transaction import Transaction
-from itcq.store.wide import Wide
+from sqlalchemy import ColumnElement, null, select
+
+from itcq.store.engine.transaction import Transaction
+from itcq.store.tables import Condition, among, cell, cell_data, task
+from itcq.store.views import Layout
+from itcq.store.wide import is_standing, results_table
+from itcq.study.parts import CellData, Task
 
 
 class Results:
     """The rows of `results_<study>`, sorted by cell, rep and method, each value exactly as it was given.
 
-    `kinds` has, for each column in order, the names of the types that it holds.
+    `kinds` has, for each column in order, the names of the types that it holds. With `only`, there are
+    no factors or metrics but those.
     """
 
-    def __init__(self, tx: Transaction, study_id: int) -> None:
-        self._tx = tx
-        factors, metrics = Wide.load(tx, study_id, "factors"), Wide.load(tx, study_id, "metrics")
-        self._tables = f"{metrics.table} JOIN {factors.table} USING (cell_id)"
-        self._columns = {
-            **_own(task_id="int"),
-            **factors.columns,
-            **_own(rep="int", method="str"),
-            **metrics.columns,
-            **_own(error="str", cpu_seconds="float", load_average="float"),
-        }
-        self.factors, self.metrics = list(factors.columns), list(metrics.columns)
-        self.kinds = {name: {kind for _, kind in pairs} for name, pairs in self._columns.items()}
+    def __init__(self, tx: Transaction, study_id: int, only: Collection[str] | None = None) -> None:
+        self._tx, self._layout = tx, Layout(tx, study_id)
+        self.table = self._layout.rows
+        self.factors = [name for name in self._layout.factors if only is None or name in only]
+        self.metrics = [name for name in self._layout.metrics if only is None or name in only]
+        left_out = {*self._layout.factors, *self._layout.metrics} - {*self.factors, *self.metrics}
+        self._columns = {name: kinds for name, kinds in self._layout.columns.items() if name not in left_out}
+        self.kinds = {name: set(by_kind) for name, by_kind in self._columns.items()}
 
-    def rows(self, *, task_id: int | None = None, with_ids: bool = False) -> Iterator[tuple[Any, ...]]:
-        """`with_ids` adds those of each row's cell and version."""
-        groups = [[column for column, _ in pairs] or ["NULL"] for pairs in self._columns.values()]
-        groups += [["cell_id"], ["version_id"]] * with_ids
+    def rows(self, *conditions: Condition, extra: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
+        """The rows that meet the conditions, each followed by the `extra` columns of `table`."""
+        rows = self.table
+        groups: list[list[ColumnElement[Any]]] = [
+            [*kinds.values()] or [null()] for kinds in self._columns.values()
+        ]
+        groups += [[rows.c[name]] for name in extra]
         # A name with several columns has its first in place, and the others after all the rest.
         spare = [(place, column) for place, group in enumerate(groups) for column in group[1:]]
         selected = [group[0] for group in groups] + [column for _, column in spare]
-        only = "" if task_id is None else f"AND task_id = {int(task_id)}"
-        _, rows = self._tx.stream(
-            f"""SELECT {", ".join(selected)} FROM {self._tables} WHERE superseded_by IS NULL {only}
-                ORDER BY cell_id, rep, method COLLATE {self._tx.backend.by_bytes} NULLS FIRST"""
+        by_method = (rows.c.method.is_not(None), rows.c.method.collate(self._tx.backend.by_bytes))
+        query = (
+            select(*(column.label(f"v{place}") for place, column in enumerate(selected)))
+            .select_from(self._layout.joined)
+            .where(is_standing(rows), *conditions)
+            .order_by(rows.c.cell_id, rows.c.rep, *by_method, rows.c.ordinal)
         )
+        _, found = self._tx.stream(self._tx.sql(query))
 
         def merged(row: tuple[Any, ...]) -> tuple[Any, ...]:
             values = list(row[: len(groups)])
@@ -49,33 +54,67 @@ class Results:
                     values[place] = value
             return tuple(values)
 
-        return map(merged, rows) if spare else rows
+        return map(merged, found) if spare else found
 
 
-def _own(**kinds: str) -> dict[str, list[tuple[str, str]]]:
-    return {name: [(name, kind)] for name, kind in kinds.items()}
+class Earlier(NamedTuple):
+    """The results that a queued or running task has from earlier attempts."""
+
+    succeeded: tuple[str, ...] = ()
+    failed: tuple[str, ...] = ()
+    error: str | None = None
+    warnings: tuple[str, ...] = ()
+    estimands: tuple[str, ...] = ()
+
+    def resume(self, given: Task) -> Task:
+        return given._replace(succeeded=self.succeeded, failed=self.failed, estimands=self.estimands)
 
 
-class StoredTask(NamedTuple):
-    """`rows` have `method`, `error` and the metrics. `amended` says that they came from earlier code."""
+def earlier_results(tx: Transaction, study_id: int, task_ids: Collection[int]) -> dict[int, Earlier]:
+    """By the id of each of these tasks that has any."""
+    if not task_ids:
+        return {}
+    layout = Layout(tx, study_id)
+    rows, estimand = layout.rows, null() if layout.estimand is None else layout.estimand
+    query = select(rows.c.task_id, rows.c.method, rows.c.error, rows.c.warnings, estimand.label("estimand"))
+    by_task: dict[int, list[Any]] = {}
+    for row in tx.run(query.where(is_standing(rows), among(rows.c.task_id, task_ids))).all():
+        by_task.setdefault(row.task_id, []).append(row)
+    return {number: _earlier(found) for number, found in by_task.items()}
 
-    study: Registration
-    cell: str
-    rep: int
-    state: str
-    rows: list[dict[str, Any]]
-    amended: bool
+
+def _earlier(rows: Sequence[Any]) -> Earlier:
+    succeeded = dict.fromkeys(row.method for row in rows if not row.error)
+    return Earlier(
+        tuple(succeeded),
+        tuple(row.method for row in rows if row.method not in succeeded),
+        next((row.error for row in rows if row.error), None),
+        tuple(line for row in rows if row.warnings for line in row.warnings.split("\n")),
+        tuple({row.estimand for row in rows} - {None}),
+    )
 
 
-def stored_task(tx: Transaction, task_id: int) -> StoredTask:
-    task = tx.run(
-        "SELECT study, cell, rep, state, code_hash FROM tasks WHERE id = :id", id=min(task_id, 2**31 - 1)
-    ).first()
-    if task is None:
-        raise ItcqError(f"There is no task {task_id}. The `tasks` view lists them.")
-    study = registration(tx, task.study)
-    results = Results(tx, study.id)
-    rows = [dict(zip(results.kinds, row, strict=True)) for row in results.rows(task_id=task_id)]
-    rows = [{name: row[name] for name in ("method", "error", *results.metrics)} for row in rows]
-    amended = bool(rows) and task.code_hash != study.description.code.hash
-    return StoredTask(study, task.cell, task.rep, task.state, rows, amended)
+def stored_methods(tx: Transaction, study_id: int) -> list[str]:
+    """The methods that have standing results."""
+    rows = results_table(study_id)
+    return sorted(
+        tx.values(select(rows.c.method).distinct().where(is_standing(rows), rows.c.method.is_not(None)))
+    )
+
+
+def read_cell_data(tx: Transaction, task_ids: Collection[int], most_bytes: float) -> dict[str, CellData]:
+    """What the steps of these tasks' cells gave, by cell. It stops early once it has `most_bytes`."""
+    of_tasks = select(task.c.id, cell.c.id, cell.c.cell).join_from(task, cell, cell.c.id == task.c.cell_id)
+    cells = {
+        number: (cell_id, key) for number, cell_id, key in tx.run(of_tasks.where(among(task.c.id, task_ids)))
+    }
+    keys = dict(cells[number] for number in task_ids if number in cells)
+    in_these = among(cell_data.c.cell_id, keys)
+    sizes = tx.pairs(select(cell_data.c.cell_id, cell_data.c.size).where(in_these))
+    chosen = []
+    for cell_id in keys:
+        if most_bytes > 0:
+            chosen.append(cell_id)
+        most_bytes -= sizes.get(cell_id, 0)
+    found = tx.run(select(cell_data).where(among(cell_data.c.cell_id, chosen)))
+    return {keys[row.cell_id]: CellData(row.data, row.error, row.traceback) for row in found}

@@ -3,15 +3,22 @@
 import json
 import os
 import socket
-from collections import Counter
 from collections.abc import Mapping
 from functools import cache, partial
 from typing import NamedTuple
 
-from itcq.store.presence import is_alive
-from itcq.store.queue import StudyKey, set_blocked
-from itcq.store.recording import REQUEUED
-from itcq.store.transaction import NOW, Transaction, among
+from sqlalchemy import func, select
+
+from itcq.store import task_states
+from itcq.store.engine.presence import is_alive
+from itcq.store.engine.transaction import Transaction
+from itcq.store.stages import set_blocked
+from itcq.store.studies import StudyKey, is_current
+from itcq.store.tables import NOW, environment, has_state, worker
+
+_ALIVE = select(
+    worker.c.id, worker.c.token, worker.c.pid, worker.c.heartbeat_at, worker.c.supervisor_host
+).where(has_state(worker, "alive"))
 
 
 class Peer(NamedTuple):
@@ -25,76 +32,40 @@ class Peer(NamedTuple):
 
 
 def join(tx: Transaction, token: str, host: str, processor: str) -> int:
-    """Add a worker of this process, whose tasks run on `host`. Needs to write alone."""
-    number = tx.value(
-        f"""INSERT INTO itcq_worker
-                (id, token, supervisor_host, host, pid, processor, state, started_at, heartbeat_at)
-            SELECT coalesce(max(id), 0) + 1, :token, :here, :host, :pid, :processor, 'alive', {NOW}, {NOW}
-            FROM itcq_worker RETURNING id""",
-        token=token,
-        here=socket.gethostname(),
-        host=host,
-        pid=os.getpid(),
-        processor=processor,
-    )
-    return int(number)
+    """Add a worker of this process, whose tasks run on `host`. It needs an exclusive transaction."""
+    number = (tx.value(select(func.max(worker.c.id))) or 0) + 1
+    process = {"token": token, "supervisor_host": socket.gethostname(), "pid": os.getpid()}
+    added = worker.insert().values(id=number, host=host, processor=processor, **process)
+    tx.run(added.values(state="alive", started_at=NOW, heartbeat_at=NOW))
+    return number
 
 
-def note_ready(tx: Transaction, worker: int, study: StudyKey, versions: Mapping[str, str]) -> None:
+def note_ready(tx: Transaction, worker_id: int, study: StudyKey, versions: Mapping[str, str]) -> None:
     """Record that a worker can run a study, and with what."""
-    tx.run(
-        """INSERT INTO itcq_environment SELECT id, :worker, :versions FROM itcq_study WHERE id = :study
-           ON CONFLICT (study_id, worker_id) DO UPDATE SET versions = excluded.versions""",
-        worker=worker,
-        versions=json.dumps(versions, sort_keys=True),
-        study=study.id,
-    )
-    set_blocked(tx, study, None)
+    if is_current(tx, study):
+        tx.run(
+            environment.delete().where(
+                environment.c.study_id == study.id, environment.c.worker_id == worker_id
+            )
+        )
+        tx.run(environment.insert().values((study.id, worker_id, json.dumps(versions, sort_keys=True))))
+        set_blocked(tx, study, None)
 
 
-def leave(tx: Transaction, worker: int, state: str) -> None:
-    tx.run("UPDATE itcq_worker SET state = :state, task_id = NULL WHERE id = :id", state=state, id=worker)
+def leave(tx: Transaction, worker_id: int, state: str) -> None:
+    tx.run(worker.update().where(worker.c.id == worker_id).values(state=state, task_id=None))
 
 
 def peers(tx: Transaction) -> list[Peer]:
-    rows = tx.run(
-        "SELECT id, token, pid, heartbeat_at, supervisor_host FROM itcq_worker WHERE state = 'alive'"
-    ).all()
     present = cache(partial(is_alive, tx.backend))  # The workers of one process share a lock.
+    rows = tx.run(_ALIVE).all()
     return [Peer(number, token, pid, beat, present(token, host)) for number, token, pid, beat, host in rows]
 
 
 def expire(tx: Transaction, peer: Peer) -> int:
-    """End a worker's claims, unless its heart has beaten since `peer` was read. Returns how many.
-
-    Its tasks are not blamed: they go back to pending with their retries untouched.
-    """
+    """End a worker's claims, unless it has written a heartbeat since `peer` was read. Returns how many."""
+    still_silent = has_state(worker, "alive") & (worker.c.heartbeat_at == peer.heartbeat_at)
     marked = tx.run(
-        """UPDATE itcq_worker SET state = 'dead', task_id = NULL
-           WHERE id = :id AND state = 'alive' AND heartbeat_at = :heartbeat""",
-        id=peer.id,
-        heartbeat=peer.heartbeat_at,
+        worker.update().where(worker.c.id == peer.id, still_silent).values(state="dead", task_id=None)
     )
-    release = f"UPDATE itcq_task SET {REQUEUED} WHERE state = 'running' AND worker_id = :id"
-    return tx.run(release, id=peer.id).rowcount if marked.rowcount else 0
-
-
-def progress(tx: Transaction) -> dict[str, dict[str, int]]:
-    """The `progress` view by study, but with the tasks of dead workers counted as pending."""
-    dead = among(peer.id for peer in peers(tx) if peer.present is False)
-    orphans = Counter(
-        tx.run(
-            f"""SELECT name FROM itcq_task JOIN itcq_study s ON s.id = study_id
-                WHERE state = 'running' AND worker_id IN {dead}"""
-        ).scalars()
-    )
-    rows = tx.run("SELECT study, pending, running, done, failed FROM progress ORDER BY study")
-    return {
-        name: {
-            "pending": int(pending) + orphans[name],
-            "running": running - orphans[name],
-            "done": done,
-            "failed": failed,
-        }
-        for name, pending, running, done, failed in rows
-    }
+    return task_states.release(tx, peer.id) if marked.rowcount else 0

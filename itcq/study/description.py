@@ -1,15 +1,21 @@
 """A study as plain data: all that the database keeps of it, and all that is known without its code."""
 
+from __future__ import annotations
+
 import json
+import re
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from itcq.study.claims import claim_changes, describe_claims
 from itcq.study.code import Code
-from itcq.study.design import Design
-from itcq.study.study import PILOT_SUFFIX, Protocol, Study
+from itcq.study.design import PILOT_SUFFIX, Design
+from itcq.study.until import check_measure
+
+# Declarations need NumPy, which a command that only reads descriptions should not have to load.
+if TYPE_CHECKING:
+    from itcq.study.study import Study
 
 EDITION = 2
 
@@ -46,7 +52,7 @@ class About:
     In `edition` 1, metrics such as `estimand` and `truth_mcse` are ordinary ones with no meaning to itcq.
     """
 
-    protocol: dict[str, str] = field(default_factory=lambda: asdict(Protocol()))
+    protocol: dict[str, str] = field(default_factory=dict)
     departures: list[str] = field(default_factory=list)
     reference: str | None = None
     min_complete: float = 0.9
@@ -64,6 +70,9 @@ class About:
 
     @classmethod
     def of(cls, study: Study, *, pilot: bool) -> Self:
+        from itcq.study.claims import describe_claims
+        from itcq.study.study import Protocol
+
         protocol = Protocol(aims=study.protocol) if isinstance(study.protocol, str) else study.protocol
         return cls(
             protocol=asdict(protocol),
@@ -107,6 +116,7 @@ class Description:
     def of(
         cls, study: Study, code: Code, source: str, *, pilot: bool, fingerprints: Fingerprints | None = None
     ) -> Self:
+        _check_names_of_measures(study, code)
         design = study.design(pilot=pilot)
         name = study.name + PILOT_SUFFIX if pilot else study.name
         about = replace(About.of(study, pilot=pilot), fingerprints=fingerprints)
@@ -124,8 +134,10 @@ class Description:
             return replace(self, source=str(Path.cwd() / Path(self.source).name))
         return self
 
-    def changes_from(self, old: "Description") -> list[str]:
+    def changes_from(self, old: Description) -> list[str]:
         """Lines that say how the design, claims and code differ from `old`; none if they do not."""
+        from itcq.study.claims import claim_changes
+
         design = [] if self.design_hash == old.design_hash else self.design.changes_from(old.design)
         return [
             *design,
@@ -143,3 +155,13 @@ class Description:
         )
         listed = "".join(f"  {line}\n" for line in changes)
         return f"{self.name} has changed since it was registered:\n{listed}{advice}"
+
+
+def _check_names_of_measures(study: Study, code: Code) -> None:
+    """Metrics are not declared, so only the study's text can tell one from a misspelt measure."""
+    from itcq.study.claims import validate_measures
+
+    source = "\n".join(file.text or "" for file in code.files.values())
+    validate_measures(study.claims, source)
+    for name in {rule.of for rule in study.design().until.values()}:
+        check_measure(name, is_metric=len(re.findall(rf"\b{re.escape(name)}\b", source)) > 1)

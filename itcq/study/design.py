@@ -2,23 +2,30 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Self
 
 from itcq.study.cells import Cell, cell_key
+from itcq.study.until import Extension, Until, rules_by_cell
 
-_SHOWN = 10  # differences of one kind
+PILOT_SUFFIX = "-pilot"  # A study's pilot is registered under its name with this added.
+
+_SHOWN = 10  # The most differences of one kind that are listed.
 
 
 @dataclass(frozen=True)
 class Design:
-    """`cells` and `repeats` are both keyed by `cell_key`, in the order that the study lists them."""
+    """Each mapping is keyed by `cell_key`, in the order that the study lists its cells.
+
+    For a cell that has a rule in `until`, `repeats` has the reps of its first wave.
+    """
 
     seed: int
     cells: Mapping[str, Cell]
     repeats: Mapping[str, int]
+    until: Mapping[str, Until] = field(default_factory=dict)
 
     @cached_property
     def factors(self) -> tuple[str, ...]:
@@ -28,29 +35,47 @@ class Design:
     def tasks(self) -> int:
         return sum(self.repeats.values())
 
+    @property
+    def most_tasks(self) -> int:
+        """The tasks that there would be if no stopping rule were ever met."""
+        return self.tasks + sum(rule.most - rule.least for rule in self.until.values())
+
+    def rules(self, extensions: Sequence[Extension] = ()) -> dict[str, list[int | Until]]:
+        """Each cell's own rule for its reps, followed by those of the extensions that cover it."""
+        return rules_by_cell(
+            self.cells, (self.until.get(key, n) for key, n in self.repeats.items()), extensions
+        )
+
     @cached_property
     def hash(self) -> str:
-        return hashlib.sha256(json.dumps([self.seed, sorted(self.repeats.items())]).encode()).hexdigest()
+        parts = [self.seed, sorted(self.repeats.items())]
+        if self.until:
+            parts.append(sorted((key, vars(rule)) for key, rule in self.until.items()))
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def to_json(self) -> str:
-        cells = ",".join(f'{{"cell":{key},"repeats":{n}}}' for key, n in self.repeats.items())
+        as_json = cache(lambda rule: f',"until":{json.dumps(vars(rule))}' if rule else "")
+        cells = ",".join(
+            f'{{"cell":{key},"repeats":{n}{as_json(self.until.get(key))}}}' for key, n in self.repeats.items()
+        )
         return f'{{"seed":{self.seed},"cells":[{cells}]}}'
 
     @classmethod
     def from_json(cls, text: str) -> Self:
         stored = json.loads(text)
-        entries = {cell_key(entry["cell"]): entry for entry in stored["cells"]}
-        return cls(
-            stored["seed"],
-            {key: entry["cell"] for key, entry in entries.items()},
-            {key: entry["repeats"] for key, entry in entries.items()},
-        )
+        cells, repeats, until = {}, {}, {}
+        for entry in stored["cells"]:
+            cell = {name: tuple(v) if type(v) is list else v for name, v in entry["cell"].items()}
+            cells[key := cell_key(cell)], repeats[key] = cell, entry["repeats"]
+            if "until" in entry:
+                until[key] = Until(**entry["until"])
+        return cls(stored["seed"], cells, repeats, until)
 
     def changes_from(self, old: "Design") -> Iterator[str]:
         """Lines that say how this design differs from `old`."""
         if self.seed != old.seed:
             yield f"seed: {old.seed} -> {self.seed}"
-        new, was = self.repeats, old.repeats
+        new, was = self._reps_in_words(), old._reps_in_words()
         for lines in (
             [f"cell added: {key}" for key in new if key not in was],
             [f"cell removed: {key}" for key in was if key not in new],
@@ -59,3 +84,8 @@ class Design:
             yield from lines[:_SHOWN]
             if len(lines) > _SHOWN:
                 yield f"... and {len(lines) - _SHOWN:,} more"
+
+    def _reps_in_words(self) -> dict[str, str]:
+        return {
+            k: f"{n}, then {self.until[k]}" if k in self.until else str(n) for k, n in self.repeats.items()
+        }

@@ -9,6 +9,14 @@ PER_CELL_REP = 0  # A cell's `per_cell` step is queued as this rep of it.
 UNHASHABLE = -1  # The hash of data that cannot be compared. It matches nothing, not even itself.
 
 
+class CellData(NamedTuple):
+    """The JSON of what a cell's step returned, or else the error with which the step failed."""
+
+    text: str | None
+    error: str | None = None
+    traceback: str | None = None
+
+
 class Task(NamedTuple):
     """One rep of one cell, by the cell's key.
 
@@ -23,6 +31,7 @@ class Task(NamedTuple):
     succeeded: Sequence[str] = ()
     failed: Sequence[str] = ()
     data_hash: int | None = None
+    estimands: Sequence[str] = ()  # Those that the results of earlier attempts are about.
 
     def methods_to_run(self, declared: Sequence[str], *, same_data: bool = True) -> list[str]:
         finished = [*self.failed, *self.succeeded] if same_data else self.failed

@@ -13,7 +13,7 @@ from itcq.study.values import Value, check_names, plain, storable
 
 Row = dict[str, Value]
 
-# Text under the first of these names that a row has says which estimand the row is about.
+# Text under the first of these names that a row has a value for says which estimand the row is about.
 ESTIMAND_NAMES = ("estimand", "term")
 
 _CALLERS = tuple(str(Path(__file__).parents[1] / layer) for layer in ("daemon", "runtime", "study"))
@@ -64,8 +64,7 @@ class Result(NamedTuple):
 def estimand_of(row: Mapping[str, Value]) -> str | None:
     """The name of the estimand that a row is about, if it gives one."""
     for name in ESTIMAND_NAMES:
-        if name in row:
-            value = row[name]
+        if (value := row.get(name)) is not None:
             return value if isinstance(value, str) else None
     return None
 
@@ -98,13 +97,12 @@ def check_label(method: str) -> None:
 def _items(returned: Any) -> Iterable[object]:
     if hasattr(returned, "to_dict"):
         is_frame = hasattr(returned, "columns")
-        names = returned.columns if is_frame else getattr(returned, "index", None)
+        names: Any = returned.columns if is_frame else getattr(returned, "index", None)
         if getattr(names, "has_duplicates", False):
-            raise StudyError(f"A row has two values named {names[names.duplicated()][0]!r}.")  # type: ignore[index,union-attr]
+            raise StudyError(f"A row has two values named {names[names.duplicated()][0]!r}.")
         returned = returned.head(limits.ROWS + 1).to_dict("records") if is_frame else returned.to_dict()
-    return (
-        [returned] if isinstance(returned, Mapping | str) or not isinstance(returned, Iterable) else returned
-    )
+    is_one_row = isinstance(returned, Mapping | str) or not isinstance(returned, Iterable)
+    return [returned] if is_one_row else returned
 
 
 def _repeated_key(method: Value, estimand: str | None, row: Row) -> str:

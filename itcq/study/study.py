@@ -15,7 +15,9 @@ from itcq.errors import StudyError
 from itcq.study.cells import Cell, keyed_cells
 from itcq.study.claims import Claim, validate_claims
 from itcq.study.compare import Comparison
-from itcq.study.design import Design
+from itcq.study.design import PILOT_SUFFIX, Design
+from itcq.study.selection import Selector
+from itcq.study.until import Until, check_where, whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,9 +25,8 @@ if TYPE_CHECKING:
 
     from itcq.study.findings import Figure, Finding, Table
 
-Repeats = int | Callable[[Cell], int]
+Repeats = int | Until | Callable[[Cell], int | Until]
 
-PILOT_SUFFIX = "-pilot"
 _UNITS = {"K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
@@ -91,7 +92,7 @@ class Study:
         check_study_name(self.name)
         self._cells = keyed_cells(self.cells)
         self.cells = list(self._cells.values())
-        self.seed = _whole(self.seed, "`seed`", minimum=0)
+        self.seed = whole(self.seed, "`seed`", minimum=0)
         for name in ("run", "per_cell", "decide", "prepare", "tables", "figures"):
             given = getattr(self, name)
             if not callable(given) and (given is not None or name == "run"):
@@ -124,16 +125,30 @@ class Study:
 
     def _design(self, *, pilot: bool) -> Design:
         cells = self._cells if not pilot or self.pilot.cells is None else keyed_cells(self.pilot.cells)
-        rule = self.pilot.repeats if pilot and self.pilot.repeats is not None else self.repeats
+        given = self.pilot.repeats if pilot and self.pilot.repeats is not None else self.repeats
+        rules = {key: given(cell) if callable(given) else given for key, cell in cells.items()}
         repeats = {
-            key: _whole(rule(cell) if callable(rule) else rule, "`repeats`", minimum=1)
-            for key, cell in cells.items()
+            key: rule.least if isinstance(rule, Until) else whole(rule, "`repeats`", minimum=1)
+            for key, rule in rules.items()
         }
         if pilot and self.pilot.repeats is None:
-            repeats = {key: min(n, max(2, n // 10), 20) for key, n in repeats.items()}
-        if (tasks := sum(repeats.values())) > limits.TASKS:
-            raise StudyError(f"{self.name} has {tasks:,} tasks; the limit is {limits.TASKS:,}.")
-        return Design(self.seed, cells, repeats)
+            return Design(self.seed, cells, {key: min(n, max(2, n // 10), 20) for key, n in repeats.items()})
+        design = Design(self.seed, cells, repeats, self._stopping_rules(cells, rules))
+        if design.most_tasks > limits.TASKS:
+            size = f"{'may reach' if design.until else 'has'} {design.most_tasks:,} tasks"
+            raise StudyError(f"{self.name} {size}; the limit is {limits.TASKS:,}.")
+        return design
+
+    def _stopping_rules(self, cells: Mapping[str, Cell], rules: Mapping[str, object]) -> dict[str, Until]:
+        """The rule of each cell that has one and is in its `where`."""
+        until = {key: rule for key, rule in rules.items() if isinstance(rule, Until)}
+        if not until:
+            return {}
+        selector, keys, covered = Selector(cells.values()), list(cells), {}
+        for rule in dict.fromkeys(until.values()):
+            check_where(rule.where, selector, self.methods, "The stopping rule")
+            covered[rule] = {keys[number] for number in selector.cells(rule.where)} if rule.where else cells
+        return {key: rule for key, rule in until.items() if key in covered[rule]}
 
 
 def check_study_name(name: object) -> None:
@@ -155,13 +170,6 @@ def _listed(given: Any, what: str, kind: Any) -> list[Any]:
 
 def _positive(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool) and 0 < float(value) < math.inf
-
-
-def _whole(value: Any, what: str, *, minimum: int) -> int:
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if not is_number or value % 1 or value < minimum:
-        raise StudyError(f"{what} must be a whole number, {minimum} or more, not {value!r}.")
-    return int(value)
 
 
 def _bytes(size: Any) -> int | None:

@@ -17,9 +17,12 @@ import psutil
 
 from itcq import processor_model
 from itcq.store import Database
-from itcq.store.queue import ClaimRequest, exchange, unfinished
+from itcq.store.queue import ClaimRequest, UsualSeconds, exchange
 from itcq.store.recording import Outcome
+from itcq.store.stages import unfinished
 from itcq.store.workers import join, peers
+from itcq.study.parts import Part
+from itcq.study.rows import Result
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 from postgres_server import Server
@@ -74,20 +77,19 @@ class Feeder:
 
     def exchange(self, most):
         """Store the last claim and make the next. Returns the seconds that took."""
-        results = [(None, None, None, dict.fromkeys("abcdef", 0.1))]
-        outcomes = [
-            Outcome(job.id, job.attempt, None, results, None, 0.0, 0.0, 0.0, 0.0) for job in self.jobs
-        ]
+        parts = [Part([Result(None, None, None, dict.fromkeys("abcdef", 0.1))])]
+        outcomes = [Outcome(job.id, job.attempt, parts, 0.0, 0.0) for job in self.jobs]
+        request = ClaimRequest(most, 1, lambda _: UsualSeconds(0, 0)) if most else None
         started = time.perf_counter()
-        self.jobs = exchange(
-            self.db, self.id, outcomes, request=ClaimRequest(most, 1, lambda _: 0) if most else None
-        ).jobs
+        self.jobs = exchange(self.db, self.id, outcomes, request=request).jobs
         return time.perf_counter() - started
 
 
 def server_cpu(db, action, times):
     """The mean CPU seconds that the server spends on `action`."""
-    backend = psutil.Process(db.read(lambda tx: tx.value("SELECT pg_backend_pid()")))
+    backend = psutil.Process(
+        db.read(lambda tx: tx.connection.exec_driver_sql("SELECT pg_backend_pid()").scalar())
+    )
     before = sum(backend.cpu_times()[:2])
     for _ in range(times):
         action()

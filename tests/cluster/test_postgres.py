@@ -18,8 +18,8 @@ from postgres_server import Server, free_port
 from support import Itcq, wait_for
 
 from itcq.errors import StorageError
-from itcq.store import Database
-from itcq.store.postgres import PostgreSQL
+from itcq.store import Database, tables
+from itcq.store.engine.postgres import PostgreSQL
 from itcq.store.queue import NEXT_PENDING
 
 GATED = """
@@ -183,7 +183,7 @@ def test_a_lease_runs_on_the_servers_clock(itcq):
 
 
 def test_a_writer_frozen_in_a_statement_loses_its_locks_and_then_gets_through(postgres_url, monkeypatch):
-    monkeypatch.setattr("itcq.store.postgres._HOLD", 1.0)
+    monkeypatch.setattr("itcq.store.engine.postgres._HOLD", 1.0)
     with Database(postgres_url, create=True) as db, psycopg.connect(postgres_url, autocommit=True) as other:
         attempts = []
 
@@ -194,7 +194,7 @@ def test_a_writer_frozen_in_a_statement_loses_its_locks_and_then_gets_through(po
                 other.execute("BEGIN; SET LOCAL lock_timeout = '60s'; LOCK itcq_cell; COMMIT")
 
         def write(tx):
-            tx.insert("itcq_cell", ["id", "study_id", "cell"], [(1, 1, "{}")])
+            tx.insert(tables.cell, ["id", "study_id", "cell"], [(1, 1, "{}")])
             tx.connection.connection.cursor().executemany("UPDATE itcq_cell SET tasks = %s", rows())
 
         db.write(write, exclusive=False)
@@ -205,9 +205,11 @@ def test_a_writer_frozen_in_a_statement_loses_its_locks_and_then_gets_through(po
 # Forked, since 64 interpreters would take a minute to start. scripts/benchmarks/postgres.py does start them.
 CLAIMERS = """
 import multiprocessing, os, uuid
-import itcq.store.postgres
+import itcq.store.engine.postgres
 from itcq.store import Database
-from itcq.store.queue import ClaimRequest, exchange
+from itcq.store.queue import ClaimRequest, UsualSeconds, exchange
+from itcq.study.parts import Part
+from itcq.study.rows import Result
 from itcq.store.recording import Outcome
 from itcq.store.workers import join
 
@@ -218,10 +220,11 @@ def work(_):
     with Database(os.environ["ITCQ_DB"]) as db:
         worker = db.write(lambda tx: join(tx, uuid.uuid4().hex, "host", "processor"))
         together.wait()
-        claimed, outcomes, row = [], [], (None, None, None, {})
-        while jobs := exchange(db, worker, outcomes, request=ClaimRequest(10, 1, lambda _: 0)).jobs:
+        claimed, outcomes, part = [], [], Part([Result(None, None, None, {})])
+        request = ClaimRequest(10, 1, lambda _: UsualSeconds(0, 0))
+        while jobs := exchange(db, worker, outcomes, request=request).jobs:
             claimed += [job.id for job in jobs]
-            outcomes = [Outcome(job.id, job.attempt, None, [row], None, 0, 0, 0, 0) for job in jobs]
+            outcomes = [Outcome(job.id, job.attempt, [part], 0, 0) for job in jobs]
         return claimed
 
 with fork.Pool(64) as pool:
@@ -251,7 +254,11 @@ def test_a_claim_reads_only_its_own_rows_whatever_the_statistics(itcq, statistic
                 "UPDATE itcq_task SET state = 'pending'",
             ],
         }
-        db.write(lambda tx: [tx.run(step) for step in steps[statistics]])
-        explain = f"EXPLAIN ANALYZE {NEXT_PENDING} {db.backend.skip_locked}"
-        plan = db.write(lambda tx: "\n".join(tx.run(explain, study=1, most=500).scalars()), exclusive=False)
+        db.write(lambda tx: [tx.define(step) for step in steps[statistics]])
+
+        def explain(tx):
+            query = tx.sql(NEXT_PENDING.params(study=1, most=500))
+            return "\n".join(tx.connection.exec_driver_sql(f"EXPLAIN ANALYZE {query}").scalars())
+
+        plan = db.write(explain, exclusive=False)
     assert re.search(r"Index Scan using itcq_task_pending .* rows=500(\.00)? loops=1\)", plan), plan

@@ -27,7 +27,7 @@ def test_workers_that_start_together_on_a_new_database_run_each_task_once(itcq):
     assert sum("toy: registered" in text for text in said) == 1
     assert itcq.progress() == (0, 0, 1000, 0)
     runs = Counter((itcq.folder / "ran.log").read_text().split())
-    assert len(runs) == runs.total() == 1000
+    assert len(runs) == runs.total() - itcq.report()["provenance"]["replayed"] == 1000
 
 
 def test_results_do_not_depend_on_workers_or_on_other_cells(either, tmp_path):
@@ -77,7 +77,9 @@ def test_workers_wait_for_a_held_lock_say_so_and_lose_nothing(itcq):
     writer.close()
     assert [worker.wait() for worker in workers] == [0, 0]
     reader.close()
-    assert len((itcq.folder / "ran.log").read_text().split()) == 3000
+    assert (
+        len((itcq.folder / "ran.log").read_text().split()) == 3000 + itcq.report()["provenance"]["replayed"]
+    )
     assert itcq.rows("SELECT DISTINCT state FROM workers") == [("stopped",)]
 
 

@@ -1,25 +1,31 @@
 """Real study files and a real database, with tasks run in this process so that a scenario is quick."""
 
 import json
+import math
 import textwrap
 import uuid
 import warnings
 
 import pytest
 
+from itcq.analysis.stopping import judge_wave
+from itcq.registration import amending
+from itcq.registration.planning import Request
 from itcq.report import write_report
+from itcq.runtime.executor import Executor
 from itcq.runtime.loading import describe, load_registered
 from itcq.store import registry, workers
 from itcq.store.database import Database
-from itcq.store.queue import ClaimRequest, exchange, study_keys
+from itcq.store.queue import ClaimRequest, UsualSeconds, exchange
 from itcq.store.recording import Outcome
+from itcq.store.results import read_cell_data
+from itcq.store.stages import has_open_cells
 from itcq.store.studies import registration, study_ids
-from itcq.study.parts import Task
 
 IMPORTS = """\
 import numpy as np
 import pandas as pd
-from itcq import Check, Figure, Finding, Pilot, Protocol, Study, Table, compare, grid, stats
+from itcq import Check, Claim, Figure, Finding, Pilot, Protocol, Study, Table, Until, compare, grid, stats
 """
 
 
@@ -41,21 +47,45 @@ class Bench:
         self.db.write(lambda tx: registry.register(tx, [description]))
         return self
 
-    def amend(self, code, reason):
-        description = self.write(code)
-        self.db.write(lambda tx: registry.amend(tx, description.name, description, reason, rerun=False))
+    def amend(self, code, reason, **options):
+        self.write(code)
+        amending.amend(self.db, str(self.file), Request(reason, **options), dry_run=False)
         return self
 
     def work(self, most=10**6):
-        key = self.db.read(study_keys)[-1]
+        """Run up to `most` tasks of the newest study, with the steps and waves that they need."""
+        stored = self.db.read(lambda tx: registration(tx, list(study_ids(tx))[-1]))
+        key = stored.key
         self.db.write(lambda tx: workers.note_ready(tx, self.worker, key, {"numpy": "9.9"}))
-        description = self.db.read(lambda tx: registration(tx, key.name)).description
-        request = ClaimRequest(most, float("inf"), lambda study: 1 if study == key else None)
-        with load_registered(description) as runtime, warnings.catch_warnings():
+        with load_registered(stored.description) as runtime, warnings.catch_warnings():
             runtime.prepare()
-            jobs = exchange(self.db, self.worker, request=request).jobs
-            exchange(self.db, self.worker, [run_task(runtime, job) for job in jobs])
+            while most > 0:
+                request = ClaimRequest(
+                    most, math.inf, lambda study: UsualSeconds(1, 1) if study == key else None
+                )
+                if jobs := exchange(self.db, self.worker, request=request).jobs:
+                    exchange(self.db, self.worker, self.run(runtime, jobs))
+                    most -= sum(job.id > 0 for job in jobs)
+                elif self.db.read(lambda tx: has_open_cells(tx, key.id)):
+                    judge_wave(self.db, key)
+                else:
+                    break
         return self
+
+    def run(self, runtime, jobs):
+        executor = Executor(runtime)
+        executor.add_cell_data(
+            self.db.read(lambda tx: read_cell_data(tx, [job.id for job in jobs], math.inf))
+        )
+        outcomes = []
+        for job in jobs:
+            cell = json.loads(job.task.cell)
+            first, *others = executor.run([job.task], math.inf)
+            warned = [cell["warning"]] if cell.get("warning") else []
+            parts = [first._replace(wall_seconds=1, cpu_seconds=cell.get("cost", 1), warnings=warned)]
+            parts += [part._replace(wall_seconds=0, cpu_seconds=0, warnings=[]) for part in others]
+            outcomes.append(Outcome(job.id, job.attempt, parts, 0, 0.5))
+        return outcomes
 
     def report(self, format="text", **options):
         output = self.folder / f"report.{format}"
@@ -71,13 +101,6 @@ class Bench:
     def words(self):
         """The text report on one line."""
         return " ".join(self.report().split())
-
-
-def run_task(runtime, job):
-    cell = json.loads(job.cell)
-    results = [r for part in runtime.run_batch([Task(job.cell, job.rep)], {}, 0) for r in part.results]
-    kind = "error" if all(result.error for result in results) else None
-    return Outcome(job.id, job.attempt, kind, results, cell.get("warning"), 0, 1, cell.get("cost", 1), 0.5)
 
 
 @pytest.fixture

@@ -1,11 +1,10 @@
-from functools import partial
-
 import pytest
-from store_support import claim, description, join, outcome, register, rows
+from store_support import amend, claim, description, join, outcome, register, rows
 
 from itcq import limits
 from itcq.errors import CodeUnavailable, StudyError
-from itcq.store import Database, registry
+from itcq.store import Database
+from itcq.store.amending import Redo
 from itcq.store.queue import NEXT_PENDING, exchange
 
 ORDER = "SELECT study, cell, rep FROM tasks ORDER BY position"
@@ -31,8 +30,8 @@ def test_a_claim_is_cut_by_each_cells_measured_cost(db):
     register(db, description(repeats=100))
     worker, cost = join(db), {'{"n":1}': 0.001, '{"n":2}': 5.0}
     jobs, seen = claim(db, worker, 10), []
-    while jobs := claim(db, worker, 50, outcomes=[outcome(job, wall=cost[job.cell]) for job in jobs]):
-        assert len(jobs) == 1 or all(cost[job.cell] < 1 for job in jobs)
+    while jobs := claim(db, worker, 50, outcomes=[outcome(job, wall=cost[job.task.cell]) for job in jobs]):
+        assert len(jobs) == 1 or all(cost[job.task.cell] < 1 for job in jobs)
         seen.append(len(jobs))
     assert max(seen) > 1
 
@@ -61,7 +60,7 @@ def test_an_amendment_ends_claims_on_the_old_code(db):
     register(db, description())
     worker = join(db)
     first, second = claim(db, worker, 2)
-    db.write(lambda tx: registry.amend(tx, "toy", description(repeats=4), "more", rerun=False))
+    amend(db, description(repeats=4))
     assert not exchange(db, worker, [outcome(first)], keep=[second.id]).kept
     assert rows(db, "SELECT pending, running, done FROM progress") == [(8, 0, 0)]
 
@@ -73,7 +72,7 @@ def test_a_smaller_design_supersedes_the_results_outside_it_and_can_grow_again(d
     done = set(rows(db, "SELECT n, rep FROM results_toy"))
     inside = {(n, rep) for n, rep in done if n == 1 and rep <= 4}
     for design in (description([{"n": 1}], repeats=4), description(repeats=10)):
-        db.write(partial(registry.amend, name="toy", description=design, reason="why", rerun=False))
+        amend(db, design)
         assert set(rows(db, "SELECT n, rep FROM results_toy")) == inside
         assert set(rows(db, "SELECT n, rep FROM superseded_toy")) == done - inside
         assert rows(db, "SELECT pending, done FROM progress") == [
@@ -86,9 +85,7 @@ def test_a_rerun_frees_the_old_names(db):
     register(db, description([{"n": 1}], repeats=1))
     worker = join(db)
     exchange(db, worker, [outcome(job, SE=1, sd=2, kept=3) for job in claim(db, worker, 1)])
-    db.write(
-        partial(registry.amend, name="toy", description=description([{"sd": 4}], 1), reason="why", rerun=True)
-    )
+    amend(db, description([{"sd": 4}], 1), Redo())
     exchange(db, worker, [outcome(job, se=5, n=6, kept=7) for job in claim(db, worker, 1)])
     names = db.read(lambda tx: tx.stream("SELECT * FROM results_toy")[0])
     assert names[1:-3] == ["sd", "rep", "method", "kept", "n", "se"]
@@ -99,7 +96,7 @@ def test_a_rerun_frees_the_old_names(db):
 @pytest.mark.parametrize(
     ("query", "index"),
     [
-        (NEXT_PENDING.replace(":study", "1").replace(":most", "10"), "itcq_task_pending"),
+        (NEXT_PENDING.params(study=1, most=10), "itcq_task_pending"),
         ("SELECT id FROM itcq_task WHERE state = 'running' AND worker_id = 1", "itcq_task_running"),
         ("SELECT * FROM progress", "itcq_task_running"),
     ],
@@ -107,6 +104,7 @@ def test_a_rerun_frees_the_old_names(db):
 def test_sqlite_never_scans_the_tasks(tmp_path, query, index):
     with Database(str(tmp_path / "itcq.db"), create=True) as db:
         register(db, description())
+        query = query if isinstance(query, str) else db.read(lambda tx: tx.sql(query))
         plan = [step[-1] for step in rows(db, f"EXPLAIN QUERY PLAN {query}")]
     assert any(index in step for step in plan)
     assert not {"SCAN t", "SCAN itcq_task", "USE TEMP B-TREE FOR ORDER BY"} & set(plan)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 from store_support import claim, description, join, outcome, register, rows
 
-from itcq.store import Database, registry, workers
+from itcq.store import Database, amending, registry, workers
 from itcq.store.queue import exchange
 from itcq.store.recording import TRIES
 
@@ -41,7 +41,7 @@ class Queue(RuleBasedStateMachine):
         self.state |= dict.fromkeys(expected, "running")
         self.owner |= dict.fromkeys(expected, who)
 
-    @rule(who=anyone, kind=st.sampled_from([None, None, *TRIES]), times=st.integers(1, 2))
+    @rule(who=anyone, kind=st.sampled_from([None, None, "error", *TRIES]), times=st.integers(1, 2))
     def finish_one(self, who, kind, times):
         if not self.hands[who]:
             return
@@ -55,7 +55,7 @@ class Queue(RuleBasedStateMachine):
         del self.owner[job.id]
         self.failures += kind is not None
         self.crashes[job.id] += kind is not None
-        if kind and self.crashes[job.id] < TRIES[kind]:
+        if kind and self.crashes[job.id] < TRIES.get(kind, 1):
             self.state[job.id] = "pending"
         else:
             self.state[job.id], self.author[job.id] = "failed" if kind else "done", who
@@ -72,7 +72,7 @@ class Queue(RuleBasedStateMachine):
     @rule()
     def retry(self):
         failed = [task for task, state in self.state.items() if state == "failed"]
-        assert self.db.write(partial(registry.retry, name="toy")) == len(failed)
+        assert self.db.write(partial(amending.retry, name="toy")) == len(failed)
         for task in failed:
             self.state[task] = "pending"
             del self.author[task], self.crashes[task]
@@ -84,8 +84,12 @@ class Queue(RuleBasedStateMachine):
         expected = tuple(counts[state] for state in ("pending", "running", "done", "failed"))
         assert rows(self.db, "SELECT pending, running, done, failed FROM progress") == [expected]
         assert rows(self.db, "SELECT count(*) FROM failures") == [(self.failures,)]
-        columns = "task_id, author" if self.author else "*"
-        assert sorted(rows(self.db, f"SELECT {columns} FROM results_toy")) == sorted(self.author.items())
+        done = {task: who for task, who in self.author.items() if self.state[task] == "done"}
+        assert sorted(rows(self.db, "SELECT task_id FROM results_toy")) == [
+            (task,) for task in sorted(self.author)
+        ]
+        if done:
+            assert dict(rows(self.db, "SELECT task_id, author FROM results_toy WHERE error IS NULL")) == done
 
 
 def test_the_queue_follows_its_model(location):

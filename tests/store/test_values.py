@@ -26,7 +26,7 @@ def store(db, metrics, cells=({},), name="toy"):
     register(db, description(cells, len(metrics), name))
     worker = join(db)
     for job in claim(db, worker, 100):
-        done = outcome(job)._replace(results=[(None, None, None, metrics[job.rep - 1])])
+        done = outcome(job, metrics=metrics[job.task.rep - 1])
         exchange(db, worker, [done], keep=range(job.id + 1, job.id + 100))
 
 

@@ -67,11 +67,21 @@ def ratio(numerator: pd.Series[float], denominator: pd.Series[float]) -> Estimat
 def add(first: Estimate, second: Estimate, *, sign: int = 1) -> Estimate:
     """The sum, or difference, of two independent estimates."""
     total = first.estimate + sign * second.estimate
-    return Estimate(total, math.hypot(first.mcse, second.mcse), first.n + second.n)
+    mcses = np.array([first.mcse, second.mcse])
+    dfs = np.array([each.n - 1 if each.df is None else each.df for each in (first, second)])
+    return Estimate(total, math.hypot(*mcses), first.n + second.n, df=_satterthwaite(mcses, dfs))
+
+
+def _satterthwaite(mcses: Floats, dfs: Floats) -> float | None:
+    """The degrees of freedom of the MCSE of a sum. A few noisy fits outweigh many steady timings."""
+    if not (np.isfinite(mcses).all() and mcses.any() and (dfs > 0).all()):
+        return None
+    shares = (mcses / np.linalg.norm(mcses)) ** 2
+    return float(1 / (shares**2 / dfs).sum())
 
 
 def _exp(log: Estimate) -> Estimate:
-    return Estimate(math.exp(log.estimate), math.exp(log.estimate) * log.mcse, log.n)
+    return log._replace(estimate=math.exp(log.estimate), mcse=math.exp(log.estimate) * log.mcse)
 
 
 class _Means(NamedTuple):
@@ -99,8 +109,8 @@ class _Means(NamedTuple):
         return np.array([weights / weights.sum() - centre * slope, slope])
 
     def combine(self, weights: Floats) -> Estimate:
-        mcse = np.linalg.norm(weights * self.mcse)
-        return Estimate(float(weights @ self.mean), float(mcse), int(self.n.sum()))
+        mcse, df = np.linalg.norm(weights * self.mcse), _satterthwaite(weights * self.mcse, self.n - 1)
+        return Estimate(float(weights @ self.mean), float(mcse), int(self.n.sum()), df=df)
 
     def missing(self) -> Estimate:
         return Estimate(math.nan, math.nan, int(self.n.sum()))

@@ -301,3 +301,12 @@ def test_any_part_of_a_study_can_be_reported(tasks, seed):
     assert tables(frame)["load"].tasks[0] == tasks
     if tasks < 30:
         draw_all(frame)
+
+
+def test_the_mcse_of_e_c_has_the_degrees_of_freedom_of_the_few_fits_and_not_of_the_timings():
+    frame = results(noise=0.001)
+    fits = frame["G"].notna()
+    frame.loc[fits, "G"] *= np.exp(np.random.default_rng(0).normal(0, 0.7, fits.sum()))
+    for check in findings(frame)["primary"].checks:
+        assert check.value.n > 30
+        assert 2 <= check.value.df <= 6

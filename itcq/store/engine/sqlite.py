@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from sqlalchemy import Connection, QueuePool, create_engine
+from sqlalchemy import ColumnElement, Connection, QueuePool, create_engine, func
 
 from itcq.errors import NoDatabase, StorageError
-from itcq.store.transaction import Busy, Rows, Transaction
+from itcq.store.engine.transaction import Busy, Rows
 
-_PATIENCE = 0.25  # seconds that one attempt waits for a lock
+_PATIENCE = 0.25  # The seconds that one attempt waits for a lock.
 
 # Locks or shared memory cannot be trusted on these, and SQLite's WAL needs both.
 _SHARED_FILESYSTEMS = (
@@ -37,10 +37,8 @@ def _as_name(match: re.Match[str]) -> str:
 class SQLite:
     one_machine = True
     driver_error: type[Exception] = sqlite3.Error
-    placeholder = "?"
     float_type = ""  # A column with REAL affinity would turn -0.0 into 0.0.
     by_bytes = "BINARY"
-    skip_locked = ""
 
     def __init__(self, location: str, *, create: bool) -> None:
         self.path = Path(location).expanduser().resolve()
@@ -110,16 +108,16 @@ class SQLite:
                     raise Busy("another itcq process is writing to it") from None
                 time.sleep(0.0005 + waited / 10)
 
-    def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: Rows) -> None:
-        tx.many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})", rows)
+    def copy(self, connection: Connection, table: str, columns: Sequence[str], rows: Rows) -> bool:
+        return False
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         cursor: Any = connection.connection.cursor()
         cursor.execute(_QUOTED.sub(_as_name, query))
         return [column[0] for column in cursor.description or ()], cursor
 
-    def merge(self, columns: Sequence[tuple[str, str]]) -> str:
-        return f"coalesce({', '.join(column for column, _ in columns)})"
+    def merge(self, columns: Sequence[ColumnElement[Any]], *, has_text: bool) -> ColumnElement[Any]:
+        return func.coalesce(*columns)
 
     def explain(self, error: BaseException) -> Exception:
         name = getattr(error, "sqlite_errorname", "")
@@ -135,5 +133,6 @@ class SQLite:
         }.get("_".join(name.split("_")[:2]))
         if advice:
             return StorageError(f"{self.label} {advice} ({error}).")
-        hint = ". If it is text, put it in 'single quotes'." * str(error).startswith("no such column")
+        misspelt = str(error).startswith("no such column")
+        hint = ". If it is text, put it in 'single quotes'." if misspelt else ""
         return StorageError(f"{self.label}: {error}{hint}")

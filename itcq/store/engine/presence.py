@@ -9,7 +9,7 @@ import socket
 import uuid
 from pathlib import Path
 
-from itcq.store.transaction import Backend
+from itcq.store.engine.transaction import Backend
 
 
 class Presence:

@@ -10,14 +10,14 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Connection, create_engine
+from sqlalchemy import ColumnElement, Connection, Numeric, Text, cast, create_engine, func
 
 from itcq.errors import StorageError
 from itcq.machine import cache_folder
-from itcq.store.transaction import Busy, Rows, Transaction
+from itcq.store.engine.transaction import Busy, Rows
 
 _LOCK = int.from_bytes(b"itcq")
-_HOLD = 10.0  # seconds for which a frozen worker may hold its locks
+_HOLD = 10.0  # The seconds for which a frozen worker may hold its locks.
 
 # Without these, at both ends, a cut link would go unnoticed for up to two hours.
 _LINK = {
@@ -53,10 +53,9 @@ _ADVICE = {
 class PostgreSQL:
     one_machine = False
     driver_error: type[Exception] = psycopg.Error
-    placeholder = "%s"
     float_type = "DOUBLE PRECISION"
-    by_bytes = '"C"'
-    skip_locked = "FOR UPDATE OF t SKIP LOCKED"
+    by_bytes = "C"
+
     folder: Path | None = None
 
     def __init__(self, url: str) -> None:
@@ -64,9 +63,9 @@ class PostgreSQL:
         host, port, name = (self._settings.get(key, "") for key in ("host", "port", "dbname"))
         self.label = f"postgresql://{host}{port and ':'}{port}/{name}"
         self.locks = cache_folder() / "locks"
-        self._version = 0  # the server's, once it has been reached
+        self._version = 0  # The server's version, once it has been reached.
         self._hold = _HOLD
-        self._exclusive = False  # whether the write in hand is
+        self._exclusive = False  # Whether the write in hand is exclusive.
         # A process's threads take turns on one connection, since a server allows only 100 by default.
         self.engine = create_engine(
             "postgresql+psycopg://",
@@ -75,6 +74,7 @@ class PostgreSQL:
             max_overflow=0,
             pool_timeout=None,
             isolation_level="AUTOCOMMIT",
+            paramstyle="format",
             use_native_hstore=False,
         )
 
@@ -110,18 +110,17 @@ class PostgreSQL:
             )
             yield
         finally:
-            # One that is only slow gets longer each time, and so gets through.
+            # A process that is only slow is given longer each time, so that it gets through in the end.
             self._hold = min(max(_HOLD, 2 * (time.monotonic() - started)), 3600)
 
-    def insert(self, tx: Transaction, table: str, columns: Sequence[str], rows: Rows) -> None:
-        target = f"{table} ({', '.join(columns)})"
+    def copy(self, connection: Connection, table: str, columns: Sequence[str], rows: Rows) -> bool:
         if not self._exclusive:  # No time limit interrupts a COPY, so a worker frozen in one would stall all.
-            tx.many(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
-            return
-        cursor: Any = tx.connection.connection.cursor()
-        with cursor.copy(f"COPY {target} FROM STDIN") as copy:
+            return False
+        cursor: Any = connection.connection.cursor()
+        with cursor.copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN") as copy:
             for row in rows:
                 copy.write_row(row)
+        return True
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         cursor: Any = connection.connection.cursor()
@@ -142,10 +141,10 @@ class PostgreSQL:
         cursor.execute("FETCH 10000 FROM itcq_rows", prepare=False)
         return [column.name for column in cursor.description], itertools.chain.from_iterable(chunks())
 
-    def merge(self, columns: Sequence[tuple[str, str]]) -> str:
-        # By way of text, since a direct cast to NUMERIC keeps only 15 digits of a double.
-        merged = f"coalesce({', '.join(f'CAST({column} AS TEXT)' for column, _ in columns)})"
-        return merged if any(kind == "str" for _, kind in columns) else f"CAST({merged} AS NUMERIC)"
+    def merge(self, columns: Sequence[ColumnElement[Any]], *, has_text: bool) -> ColumnElement[Any]:
+        # Numbers go by way of text, since a direct cast to NUMERIC keeps only 15 digits of a double.
+        merged = func.coalesce(*(cast(column, Text) for column in columns))
+        return merged if has_text else cast(merged, Numeric)
 
     def explain(self, error: BaseException) -> Exception:
         assert isinstance(error, psycopg.Error)

@@ -1,0 +1,1 @@
+"""Connections, transactions and migrations, with all that differs between SQLite and PostgreSQL."""
