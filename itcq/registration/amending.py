@@ -18,7 +18,7 @@ from itcq.errors import Blocked, ItcqError, StudyError
 from itcq.machine import processor_model
 from itcq.registration.planning import Request, plan
 from itcq.registration.refreshing import adopt_released
-from itcq.runtime.loading import describe
+from itcq.runtime.loading import describe, kept_locale
 from itcq.store import amending, costs, samples
 from itcq.store.amending import Amendment, Effects, Redo
 from itcq.store.database import Database
@@ -84,10 +84,7 @@ def _old_and_new(db: Database, study: str) -> tuple[Registration, Description]:
     if not new and is_file(old.source) and not Path(old.source).exists():
         raise ItcqError(f"{old.source} is not there. Give the study's file in place of its name.")
     if not new or new.about.locale not in ({}, old.about.locale):  # R keeps the locale that was registered.
-        has_r = any(file.lower().endswith(".r") for file in old.code.files)
-        new = describe(
-            new.source if new else old.source, pilot=old.pilot, locale=old.about.locale if has_r else None
-        )
+        new = describe(new.source if new else old.source, pilot=old.pilot, locale=kept_locale(old))
     if new.name != name:
         raise StudyError(f"{new.source} now defines {new.name!r}, not {name!r}.")
     return stored, new

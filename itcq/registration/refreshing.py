@@ -8,7 +8,7 @@ from functools import partial
 
 import itcq
 from itcq.errors import ItcqError
-from itcq.runtime.loading import built_in_module, describe, folder_of
+from itcq.runtime.loading import built_in_module, describe, folder_of, kept_locale
 from itcq.store import stages
 from itcq.store.database import Database
 from itcq.store.studies import Registration, is_current, registration, study_ids, without_fingerprints
@@ -36,7 +36,7 @@ def _adopt(db: Database, stored: Registration) -> None:
     comes_with_itcq = not is_file(old.source) and built_in_module(old.source).startswith("itcq.")
     if not (is_unchanged or comes_with_itcq):
         return
-    now = describe(old.source, pilot=old.pilot, locale=old.about.locale)
+    now = describe(old.source, pilot=old.pilot, locale=kept_locale(old))
     if (now.name, now.design_hash) != (old.name, old.design_hash):
         return
     now = replace(now, about=replace(now.about, edition=old.about.edition))

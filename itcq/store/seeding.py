@@ -1,9 +1,7 @@
 """Queueing a design's cells and tasks, in one seeded random order."""
 
 import hashlib
-import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
@@ -14,6 +12,7 @@ from itcq.store import task_states
 from itcq.store.engine.transaction import Transaction
 from itcq.store.tables import among, cell, study, task
 from itcq.store.wide import Wide, fields_of
+from itcq.study.cells import level_json
 from itcq.study.design import Design
 from itcq.study.parts import PER_CELL_REP
 
@@ -43,14 +42,16 @@ def add_cells(
     Wide.load(tx, study_id, "metrics").check([], design.factors)
     factors, keys = Wide.load(tx, study_id, "factors"), list(dict.fromkeys([*new, *retyped]))
     tx.run(factors.table.delete().where(among(factors.table.c.cell_id, [ids[key] for key in retyped])))
-    values = [{name: _storable(level) for name, level in design.cells[key].items()} for key in keys]
+    values = [
+        {
+            name: level_json(level) if isinstance(level, tuple) else level
+            for name, level in design.cells[key].items()
+        }
+        for key in keys
+    ]
     factors.add(tx, fields_of(values))
     factors.insert(tx, ["cell_id"], [(ids[key],) for key in keys], values)
     return ids
-
-
-def _storable(level: Any) -> Any:
-    return json.dumps(level, separators=(",", ":"), ensure_ascii=False) if isinstance(level, tuple) else level
 
 
 def add_steps(tx: Transaction, study_id: int, cells: Collection[int]) -> int:
