@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from itcq import Check, Finding, Study, compare, grid, stats
+from itcq import Check, Claim, Study, compare, grid
 
 COVARIATES = 4
 N_BC = 600
@@ -23,12 +23,12 @@ def trial(treatment, n, shift, rng):
     return {"x": x, "treated": treated, "y": rng.random(n) < p}
 
 
-def true_effect(shift):
+def true_effect(cell, rng):
     """The marginal log odds ratio of A against B in the BC trial's population, by quadrature."""
     z, weights = np.polynomial.hermite_e.hermegauss(40)
-    total = COVARIATES * shift + COVARIATES**0.5 * z
+    total = COVARIATES * cell["shift"] + COVARIATES**0.5 * z
     a, b = (logit(np.average(risk(treatment, total), weights=weights)) for treatment in "AB")
-    return a - b
+    return {"truth": a - b}
 
 
 def log_odds_ratio(trial, weights):
@@ -47,13 +47,13 @@ def log_odds_ratio(trial, weights):
 def generate(cell, rng):
     ac, bc = trial("A", cell["n"], 0, rng), trial("B", N_BC, cell["shift"], rng)
     published = {"means": bc["x"].mean(axis=0), "effect": log_odds_ratio(bc, np.ones(N_BC))}
-    return {"ac": ac, "truth": true_effect(cell["shift"]), **published}
+    return {"ac": ac, **published}
 
 
 def anchored(data, weights):
     (ac, ac_variance), (bc, bc_variance) = log_odds_ratio(data["ac"], weights), data["effect"]
     ess = weights.sum() ** 2 / np.sum(weights**2)
-    return {"estimate": ac - bc, "se": np.sqrt(ac_variance + bc_variance), "truth": data["truth"], "ess": ess}
+    return {"estimate": ac - bc, "se": np.sqrt(ac_variance + bc_variance), "ess": ess}
 
 
 def bucher(data, cell, rng):
@@ -70,24 +70,19 @@ def maic(data, cell, rng):
     return anchored(data, weights)
 
 
-def decide(results):
-    """The registered rule: MAIC's 95% intervals cover at least 93% of the time at each shift, at n = 400."""
-    checks = []
-    for shift in (0.25, 0.75):
-        rows = results[(results.method == "maic") & (results.n == 400) & (results["shift"] == shift)]
-        coverage = stats.coverage(rows.truth, *stats.interval(rows.estimate, rows.se))
-        checks.append(Check(f"coverage_{shift}", coverage, at_least=0.93, where={"n": 400, "shift": shift}))
-    if all(check.passed for check in checks):
-        return [Finding("coverage", "holds", "MAIC's intervals cover as they should at n = 400.", checks)]
-    return [Finding("coverage", "fails", "MAIC's intervals cover too seldom, even at n = 400.", checks)]
-
-
 study = Study(
     "maic",
     cells=grid(n=[60, 400], shift=[0.25, 0.75]),  # The AC trial's size; the SDs between the populations.
     repeats=500,
     seed=2010,
+    per_cell=true_effect,
     run=compare(generate, {"bucher": bucher, "maic": maic}),
-    decide=decide,
+    claims=[
+        Claim(
+            "coverage",
+            "MAIC's 95% intervals cover at least 93% of the time at each shift, at n = 400.",
+            [Check("coverage", "coverage", where={"n": 400, "method": "maic"}, at_least=0.93)],
+        )
+    ],
     reference="bucher",
 )

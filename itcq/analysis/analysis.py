@@ -9,8 +9,8 @@ from typing import Any
 import pandas as pd
 
 from itcq.analysis.checks.evaluator import Evaluator
-from itcq.analysis.checks.judge import Judge
 from itcq.analysis.groups import Groups
+from itcq.analysis.judging import judge_with_code, judge_without_code, reading
 from itcq.analysis.mistakes import mistakes
 from itcq.analysis.performance import Performance, metric_means, metrics_table, performance
 from itcq.analysis.projection import Projection, forecast_table, planning_summaries, project, reps_needed
@@ -19,9 +19,8 @@ from itcq.analysis.verdicts import JudgedFinding
 from itcq.errors import ItcqError, StudyError
 from itcq.runtime.protocol import Runtime
 from itcq.store.stored_study import StoredStudy
-from itcq.study.claims import holds_function, restore_claim
 from itcq.study.description import About
-from itcq.study.findings import Figure, Table, reader
+from itcq.study.findings import Figure, Table
 from itcq.study.rows import Failure
 
 _CALLERS = ("itcq.analysis.", "itcq.report.", "itcq.runtime.")
@@ -32,6 +31,7 @@ class Analysis:
     """`unavailable` says why the study's code could not be used. `errors` has what its functions raised.
 
     `recalled` has the findings that an earlier report stored, and that could not be computed now.
+    `as_registered` has the findings without the reps that extensions added, if there are any.
     """
 
     record: StoredStudy
@@ -39,6 +39,7 @@ class Analysis:
     unavailable: str = ""
     findings: list[JudgedFinding] = field(default_factory=list)
     recalled: list[JudgedFinding] = field(default_factory=list)
+    as_registered: "Analysis | None" = None
     tables: list[Table] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     errors: dict[str, Failure] = field(default_factory=dict)
@@ -60,9 +61,13 @@ class Analysis:
 
     @property
     def status(self) -> str:
-        if self.record.registration.description.pilot:
+        record = self.record
+        if record.replay and record.replay.is_irreproducible:
+            return "irreproducible"
+        if record.registration.description.pilot:
             return "pilot"
-        return "provisional" if self.record.tasks["pending"] or self.record.tasks["running"] else "final"
+        unfinished = record.tasks["pending"] or record.tasks["running"] or record.more_may_come
+        return "provisional" if unfinished else "final"
 
     @property
     def has_started(self) -> bool:
@@ -72,6 +77,11 @@ class Analysis:
     @property
     def has_results(self) -> bool:
         return not self.rows.failed.all()
+
+    @property
+    def measures(self) -> pd.DataFrame:
+        """The performance table, as a study's own functions get it."""
+        return self.performance.table.frame if self.performance else pd.DataFrame()
 
     @property
     def stored(self) -> dict[str, Any] | None:
@@ -86,6 +96,12 @@ class Analysis:
             for part, error in self.errors.items()
             if part == "decide" or part.startswith("claim ")
         }
+
+    @property
+    def to_store(self) -> dict[str, Any]:
+        """What the database keeps for readers who lack the code."""
+        registered = self.as_registered and self.as_registered.to_store
+        return {"findings": self.findings, "tasks": self.record.tasks, "as_registered": registered}
 
     @contextmanager
     def attempt(self, part: str) -> Iterator[None]:
@@ -116,8 +132,11 @@ def analyse(record: StoredStudy, runtime: Runtime | str, *, figures: bool, targe
     analysis.failures = analysis.rows.failures()
     if not isinstance(runtime, str):
         _ask_for_displays(analysis, runtime, evaluator, figures=figures)
-    if analysis.status == "pilot":
-        analysis.projection = project(record, target_mcse)
+    if registered := record.as_registered():
+        stored = record.findings and {**record.findings, **record.findings["as_registered"]}
+        analysis.as_registered, *_ = _judged(replace(registered, findings=stored), runtime)
+    if evaluator.planned:
+        analysis.projection = project(record, evaluator.planned, evaluator.planned_reps, target_mcse)
         analysis.forecasts = forecast_table(analysis.findings)
     analysis.mistakes = mistakes(analysis.rows, groups, analysis.performance)
     if groups:
@@ -138,62 +157,19 @@ def _judged(record: StoredStudy, runtime: Runtime | str) -> tuple[Analysis, Grou
     evaluator = Evaluator(record, analysis.rows, groups, analysis.performance)
     if isinstance(runtime, str):
         analysis.unavailable = runtime
-        _judge_without_code(analysis, Judge(evaluator))
+        judge_without_code(analysis, evaluator)
     else:
-        _judge(analysis, runtime, evaluator)
+        judge_with_code(analysis, runtime, evaluator)
+    if analysis.status == "irreproducible":
+        analysis.findings = [each.withdrawn("the results cannot be reproduced") for each in analysis.findings]
     return analysis, groups, evaluator
 
 
-def _judge(analysis: Analysis, runtime: Runtime, evaluator: Evaluator) -> None:
-    judge = Judge(evaluator)
-    for claim in runtime.study.claims:
-        finding = JudgedFinding.undetermined(claim, "a function in its checks raised an error")
-        with analysis.attempt(f"claim {claim.id}"):
-            finding = judge.claim(claim)
-        analysis.findings.append(finding)
-    with analysis.attempt("decide"), _reading(evaluator):
-        analysis.findings += list(map(judge.finding, runtime.decide(evaluator.results, _measures(analysis))))
-
-
-def _judge_without_code(analysis: Analysis, judge: Judge) -> None:
-    """A claim that holds no function needs no code. For the rest there is what the last report stored."""
-    stored = [JudgedFinding.from_json(each) for each in (analysis.record.findings or {}).get("findings", [])]
-    claims = analysis.about.claims
-    # A report stores its claims first. One from before an amendment to them has nothing to say now.
-    if [finding.id for finding in stored[: len(claims)]] != [claim["id"] for claim in claims]:
-        stored = []
-    for number, described in enumerate(claims):
-        claim = restore_claim(described)
-        if not holds_function(described):
-            analysis.findings.append(judge.claim(claim))
-        elif stored:
-            analysis.findings.append(stored[number])
-            analysis.recalled.append(stored[number])
-        else:
-            analysis.findings.append(JudgedFinding.undetermined(claim, "its checks need the study's code"))
-    analysis.findings += stored[len(claims) :]
-    analysis.recalled += stored[len(claims) :]
-
-
-@contextmanager
-def _reading(evaluator: Evaluator) -> Iterator[None]:
-    """Inside the block, the study's code can read the result of a check that says what to compute."""
-    token = reader.set(lambda check: evaluator.evidence(check).reading)
-    try:
-        yield
-    finally:
-        reader.reset(token)
-
-
-def _measures(analysis: Analysis) -> pd.DataFrame:
-    return analysis.performance.table.frame if analysis.performance else pd.DataFrame()
-
-
 def _ask_for_displays(analysis: Analysis, runtime: Runtime, evaluator: Evaluator, *, figures: bool) -> None:
-    with analysis.attempt("tables"), _reading(evaluator):
-        analysis.tables = [_flat(table) for table in runtime.tables(evaluator.results, _measures(analysis))]
+    with analysis.attempt("tables"), reading(evaluator):
+        analysis.tables = [_flat(table) for table in runtime.tables(evaluator.results, analysis.measures)]
     if figures and analysis.has_results:
-        with analysis.attempt("figures"), _reading(evaluator):
+        with analysis.attempt("figures"), reading(evaluator):
             given = runtime.figures(evaluator.results)
             analysis.figures = [replace(each, caption=str(each.caption or each.id)) for each in given]
 

@@ -1,54 +1,68 @@
 """What a pilot says about the full study: its CPU time, and the reps that a target MCSE needs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 
 import numpy as np
 import pandas as pd
 
 from itcq.analysis.groups import Groups, Summary
 from itcq.analysis.performance import Performance
+from itcq.analysis.rows import Indices
 from itcq.analysis.verdicts import JudgedFinding
 from itcq.store.stored_study import StoredStudy
 from itcq.study.design import Design
 from itcq.study.findings import Table
+from itcq.study.selection import Selector
 
 TARGET_MCSE = 0.01
 
 
 @dataclass(frozen=True)
 class Projection:
-    """`cpu_seconds` is NaN until a task is done. `cells_measured` of the `cells` had one."""
+    """`cpu_seconds` is NaN until a task is done. `cells_measured` of the `cells` had one.
+
+    Under a stopping rule `tasks` is an estimate, which lies from `least_tasks` to `most_tasks`.
+    """
 
     tasks: int
     cells: int
     cells_measured: int
     cpu_seconds: float
     target_mcse: float
+    least_tasks: int
+    most_tasks: int
 
 
-def project(record: StoredStudy, target_mcse: float) -> Projection:
+def project(record: StoredStudy, planned: Design, reps: Mapping[str, int], target_mcse: float) -> Projection:
     """Each planned cell costs what it did in the pilot, or else what the pilot's most similar cells did."""
-    planned = Design.from_json(record.registration.description.about.planned or "")
     measured = [cell for cell in record.cells if cell.done]
-    own = {cell.key: cell.cpu_seconds / (cell.done + cell.failed) for cell in measured}
-    costs = np.array(list(own.values()))
-    levels = {
-        name: np.array([cell.values.get(name) for cell in measured], object) for name in planned.factors
-    }
+    place = {cell.key: number for number, cell in enumerate(measured)}
+    per_task = np.array([cell.cpu_seconds / (cell.done + cell.failed) for cell in measured])
+    per_cell = np.array([cell.per_cell_seconds for cell in measured])
+    selector = Selector(cell.values for cell in measured)
+    having = cache(lambda name, level: np.fromiter(selector.cells({name: level}), np.intp))
+
+    def most_similar(key: str) -> Indices:
+        shared = np.zeros(len(measured))
+        for name, level in planned.cells[key].items():
+            shared[having(name, level)] += 1
+        return np.flatnonzero(shared == shared.max())
 
     def cost(key: str) -> float:
-        if key in own or not own:
-            return own.get(key, math.nan)
-        shared = sum(
-            (levels[name] == level for name, level in planned.cells[key].items()), np.zeros(len(own))
-        )
-        return float(costs[shared == shared.max()].mean())
+        like = [place[key]] if key in place else most_similar(key)
+        return float(per_cell[like].mean() + reps[key] * per_task[like].mean())
 
-    seconds = sum(reps * cost(key) for key, reps in planned.repeats.items())
     return Projection(
-        planned.tasks, len(planned.cells), len(own.keys() & planned.cells), seconds, target_mcse
+        tasks=sum(reps.values()),
+        cells=len(planned.cells),
+        cells_measured=len(place.keys() & planned.cells),
+        cpu_seconds=sum(map(cost, planned.cells)) if measured else math.nan,
+        target_mcse=target_mcse,
+        least_tasks=planned.tasks,
+        most_tasks=planned.most_tasks,
     )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from itcq.analysis.checks.forecast import Forecast
@@ -114,6 +114,11 @@ class JudgedFinding:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         return cls(**{**stored, "checks": [JudgedCheck.from_json(check) for check in stored["checks"]]})
+
+    def withdrawn(self, reason: str) -> Self:
+        """The finding without its outcome, and with checks that support nothing."""
+        checks = [replace(check, sufficient=False) for check in self.checks]
+        return replace(self, outcome=UNDETERMINED, text=no_conclusion(reason), checks=checks)
 
     @classmethod
     def undetermined(cls, claim: Claim, reason: str) -> Self:

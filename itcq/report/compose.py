@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from itcq.analysis.analysis import Analysis
-from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding
+from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding, no_conclusion
 from itcq.report.amendments import amendment_blocks
 from itcq.report.checks import check_line
 from itcq.report.document import (
@@ -44,26 +44,32 @@ def summary(analysis: Analysis) -> Iterator[Block]:
     """The status, the verdict, and all that must stand beside it."""
     status = f"{analysis.status.capitalize()}."
     yield Paragraph(progress(analysis), status, "plain" if analysis.status == "final" else "warning")
-    if analysis.findings:
-        verdict = analysis.findings[0]
-        qualifier = "" if analysis.status == "final" else analysis.status
-        if analysis.recalled and analysis.recalled[0] is verdict:
-            qualifier = "stored"
-        yield Paragraph(
-            verdict.text, f"{qualifier} verdict: ".lstrip().capitalize() + f"{verdict.outcome}.", "verdict"
-        )
-    elif not analysis.has_results:
-        yield Paragraph(
-            "No conclusion is drawn: no task has a result.", f"Verdict: {UNDETERMINED}.", "verdict"
-        )
-    elif analysis.unavailable or "decide" in analysis.errors:
-        yield Paragraph("The study's decision rules could not be applied.", "No verdict.", "verdict")
-    else:
-        yield Paragraph(
-            "The study gives no findings, so its results are only described.", "No verdict.", "verdict"
-        )
+    yield _verdict(analysis, "verdict")
+    if (registered := analysis.as_registered) and (analysis.findings or registered.findings):
+        yield _verdict(registered, "verdict as registered")
+        before, now = (sum(each.record.tasks.values()) for each in (registered, analysis))
+        text = f"The first verdict has all {now:,} tasks, and the second only the {before:,} registered."
+        yield Paragraph(text, tone="note")
     for topic, text in notices(analysis):
         yield Paragraph(text, f"{topic}.", "warning")
+
+
+def _verdict(analysis: Analysis, title: str) -> Paragraph:
+    if analysis.findings:
+        verdict = analysis.findings[0]
+        if analysis.recalled and analysis.recalled[0] is verdict:
+            title = f"stored {title}"
+        elif analysis.status in ("pilot", "provisional"):
+            title = f"{analysis.status} {title}"
+        return Paragraph(verdict.text, f"{title.capitalize()}: {verdict.outcome}.", "verdict")
+    if not analysis.has_results:
+        text = no_conclusion("no task has a result")
+        return Paragraph(text, f"{title.capitalize()}: {UNDETERMINED}.", "verdict")
+    if analysis.unavailable or analysis.rule_errors:
+        return Paragraph("The study's decision rules could not be applied.", f"No {title}.", "verdict")
+    return Paragraph(
+        "The study gives no findings, so its results are only described.", f"No {title}.", "verdict"
+    )
 
 
 @dataclass
@@ -132,6 +138,11 @@ class Composer:
             yield Checks(lines)
             simulated = any(check.n_cells for check in finding.checks)
             yield from self._picture(analysis, checks_figure(finding, lines) if drawn and simulated else None)
+        registered = analysis.as_registered.findings if analysis.as_registered else []
+        if before := next((each for each in registered if each.id == finding.id), None):
+            yield Paragraph(before.text, f"As registered: {before.outcome}.")
+            if before.checks:
+                yield Checks([check_line(check) for check in before.checks])
 
     def _projection(self, analysis: Analysis) -> Iterator[Block]:
         if not (plan := analysis.projection):
@@ -143,6 +154,11 @@ class Composer:
             yield from self._table(analysis, analysis.forecasts)
             return
         text = f"Its {count(plan.tasks, 'task')} would take about {duration(plan.cpu_seconds)} of CPU time."
+        if plan.least_tasks < plan.most_tasks:
+            text += (
+                " That number of tasks is what the pilot suggests that the stopping rule will ask for. It "
+                f"allows from {plan.least_tasks:,} to {plan.most_tasks:,}."
+            )
         if plan.cells_measured < plan.cells:
             text += (
                 f" That is rough: the pilot ran {plan.cells_measured:,} of its {count(plan.cells, 'cell')}, "

@@ -25,19 +25,26 @@ def progress(analysis: Analysis) -> str:
     tasks = analysis.record.tasks
     total, ended = sum(tasks.values()), tasks["done"] + tasks["failed"]
     if analysis.status == "final":
-        return f"Every registered task has ended ({total:,})."
+        return f"Every {'' if analysis.as_registered else 'registered '}task has ended ({total:,})."
+    if analysis.status == "irreproducible":
+        return f"{ended:,} of {count(total, 'task')} ended, but some gave other results when run again."
     if analysis.status == "pilot":
         return f"A trial, not the registered study. {ended:,} of {count(total, 'task')} ended."
     if not analysis.has_started:
-        return (
-            f"None of the {count(total, 'registered task')} has ended, so this is the study's registration."
-        )
-    return f"{ended:,} of {count(total, 'registered task')} ended. Everything here may change."
+        return f"None of the {count(total, 'registered task')} has ended, so this is the registration."
+    more = ", and the stopping rule may add more" if analysis.record.more_may_come else ""
+    return f"{ended:,} of {count(total, 'registered task')} ended{more}. Everything here may change."
 
 
 def notices(analysis: Analysis) -> list[Notice]:
     others = [*_mistakes(analysis), *amendment_notices(analysis)]
-    return [*_source(analysis), *_findings(analysis), *map(Notice._make, others)]
+    return [
+        *_source(analysis),
+        *_replay(analysis),
+        *_findings(analysis),
+        *_capped(analysis),
+        *map(Notice._make, others),
+    ]
 
 
 def _source(analysis: Analysis) -> Iterator[Notice]:
@@ -58,8 +65,26 @@ def _source(analysis: Analysis) -> Iterator[Notice]:
         yield Notice("Code unavailable", text + _without_diffs(analysis.unavailable))
     for part, error in analysis.rule_errors.items():
         yield Notice("Decision rules failed", f"{part} raised {error}")
-    if record.blocked and record.tasks["pending"]:
+
+
+def _replay(analysis: Analysis) -> Iterator[Notice]:
+    """What running tasks again showed, and why work has stopped, which may be the same thing."""
+    record, replay = analysis.record, analysis.record.replay
+    refusal = replay.refusal(analysis.name) if replay else None
+    if replay and refusal:
+        yield Notice("Irreproducible" if replay.is_irreproducible else "Libraries changed", refusal)
+    if record.blocked and record.blocked != refusal and record.tasks["pending"]:
         yield Notice("Blocked", _without_diffs(record.blocked))
+    if replay:
+        yield from map(Notice._make, replay.notices())
+
+
+def _capped(analysis: Analysis) -> Iterator[Notice]:
+    cells = analysis.record.cells
+    if capped := [number for number, cell in enumerate(cells) if cell.capped]:
+        names = [f"{analysis.rows.describe(n) or 'the only cell'} ({cells[n].tasks:,} reps)" for n in capped]
+        text = f"{count(len(capped), 'cell')} stopped short of the MCSE that the stopping rule asks for"
+        yield Notice("Precision not reached", f"{text}: {listed(names)}.")
 
 
 def _without_diffs(reason: str) -> str:
@@ -114,8 +139,10 @@ def _close_calls(finding: JudgedFinding, result: str) -> str:
     for check in finding.checks:
         if check.result != result:
             continue
-        if check.tally and check.tally.cells != "any" and not check.passed:
-            counted.append(f"{named(check)} is {misses(check, check.tally)}.")
+        tally = check.tally
+        # A lone miss is near by its own MCSE, even where chance would seldom cause one.
+        if tally and tally.cells != "any" and not check.passed and tally.most_by_chance != 0:
+            counted.append(f"{named(check)} is {misses(check, tally)}.")
         else:
             near.append(named(check))
     sentences = [f"Within 2 MCSE of a threshold: {listed(near)}."] if near else []

@@ -28,8 +28,11 @@ def design_blocks(analysis: Analysis) -> Iterator[Block]:
     reps = sorted({cell.tasks for cell in cells})
     each = count(reps[0], "rep") if len(reps) == 1 else f"{reps[0]:,} to {reps[-1]:,} reps"
     total = count(sum(cell.tasks for cell in cells), "task")
-    opening = "The pilot has " if analysis.status == "pilot" else ""
-    yield Paragraph(f"{opening}{count(len(cells), 'cell')} of {each}: {total}.")
+    opening = "The pilot has " if analysis.record.registration.description.pilot else ""
+    ending = " so far" if analysis.record.more_may_come else ""
+    yield Paragraph(f"{opening}{count(len(cells), 'cell')} of {each}: {total}{ending}.")
+    if stopping := analysis.record.stopping:
+        yield Paragraph(listed(stopping, 30, " "), "Stopping rule.")
     if factors:
         ranked = (ranked_levels([cell.values.get(name) for cell in cells])[0] for name in factors)
         levels = [listed([elide(level, 200) for level in each], 30, ", ") for each in ranked]

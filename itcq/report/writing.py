@@ -131,7 +131,7 @@ def _analysed(db: Database, name: str, *, figures: bool, target_mcse: float) -> 
             analysis = analyse(record, runtime, figures=figures, target_mcse=target_mcse)
         yield analysis
     if analysis.findings and not analysis.unavailable:
-        findings = strict({"findings": analysis.findings, "tasks": record.tasks})
+        findings = strict(analysis.to_store)
         if not findings.items() <= (record.findings or {}).items():
             store_findings(db, record.registration, findings)
 

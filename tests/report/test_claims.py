@@ -30,8 +30,7 @@ def mean_y(rows):
 
 def study(run, checks, cells="grid(n=[1, 2])", repeats=40, extra=""):
     claims = ", ".join(f"Claim('c{n}', 'It is so.', [Check('x', {each})])" for n, each in enumerate(checks))
-    declared = f"Study('s', {cells}, {repeats}, 1, {run}, claims=[{claims}], {extra})"
-    return f"from itcq import Claim\nstudy = {declared}"
+    return f"study = Study('s', {cells}, {repeats}, 1, {run}, claims=[{claims}], {extra})"
 
 
 def two_methods(*checks, extra=""):
@@ -229,7 +228,7 @@ def test_before_any_task_the_report_is_the_registration(bench):
     bench.init(two_methods("'coverage', where={'n': [1, 2]}, versus='good', at_least=-0.1, clear_by_mcse=2"))
     words, hashes = bench.words(), bench.json()["provenance"]
     for expected in (
-        "this is the study's registration",
+        "this is the registration",
         "2 cells of 150 reps",
         "c0: It is so. - x: coverage less that of good is >= -0.1 by 2 MCSE in every cell where n = [1, 2].",
     ):

@@ -116,7 +116,7 @@ def test_near_misses_failed_controls_and_caveats_stand_beside_the_verdict(bench)
 def test_amendments_and_changed_rules_stand_beside_the_verdict(bench):
     bench.init(demo()).work(150).amend(demo().replace("at_least=0.5", "at_least=0.1"), "A kinder rule").work()
     top = beside_verdict(bench)
-    for words in ("A kinder rule", "rules changed after registration, with 150 tasks", "from 2 versions"):
+    for words in ("A kinder rule", "rules changed after registration, with 150 tasks"):
         assert words in top
     assert "at_least=0.1" in bench.words()
     assert [each["rules_changed"] for each in bench.json()["amendments"]] == [True]

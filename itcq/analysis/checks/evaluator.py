@@ -15,6 +15,7 @@ from itcq.analysis.checks.own_estimates import OwnEstimates
 from itcq.analysis.checks.quantities import Quantities
 from itcq.analysis.groups import Groups
 from itcq.analysis.performance import Performance
+from itcq.analysis.planned_reps import planned_reps
 from itcq.analysis.results import Results
 from itcq.analysis.rows import Rows
 from itcq.stats import Estimate
@@ -50,6 +51,11 @@ class Evaluator:
     def planned(self) -> Design | None:
         """For a pilot, the design of the full study."""
         return Design.from_json(self.rows.about.planned) if self.rows.about.planned else None
+
+    @cached_property
+    def planned_reps(self) -> dict[str, int]:
+        """For a pilot, the reps that each cell of the full study is likely to get."""
+        return planned_reps(self.planned, self._groups) if self.planned else {}
 
     @cached_property
     def full_selector(self) -> Selector:

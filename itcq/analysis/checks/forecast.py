@@ -74,7 +74,7 @@ def _planned_parts(
     for cell, series in sorted(needed, key=str):
         key = keys[cell]
         usable, sd = seen.get(series, {}).get(key, typical.get(series, unseen))
-        n = round(planned.repeats[key] * usable)
+        n = round(evaluator.planned_reps[key] * usable)
         mcse = (sd if share_sd is None else share_sd) / math.sqrt(n) if n else math.nan
         parts.append(Part(Estimate(math.nan, mcse, n), n, n, n, (cell,), series))
     return parts

@@ -38,13 +38,12 @@ def strict(value: Any) -> Any:
 
 
 def study_json(analysis: Analysis) -> dict[str, Any]:
-    record, stored = analysis.record, analysis.stored
+    record, stored, registered = analysis.record, analysis.stored, analysis.as_registered
     tables = dict(_named(analysis))
     head = {
         "name": analysis.name,
-        "status": analysis.status,
-        "tasks": record.tasks,
-        "findings": analysis.findings,
+        **_verdicts(analysis),
+        "as_registered": registered and _verdicts(registered),
         "notices": [notice._asdict() for notice in notices(analysis)],
         "findings_stored": stored and {name: stored[name] for name in ("stored_at", "code_hash", "tasks")},
         "code_unavailable": analysis.unavailable or None,
@@ -52,6 +51,9 @@ def study_json(analysis: Analysis) -> dict[str, Any]:
         "projection": analysis.projection,
         "protocol": analysis.about.protocol,
         "claims": analysis.about.claims,
+        "stopping": record.stopping,
+        "capped": [cell.values for cell in record.cells if cell.capped],
+        "replay": record.replay,
         "departures": analysis.about.departures,
         "amendments": record.versions[1:],
         "warnings": [{"text": text, "tasks": tasks} for text, tasks in record.warnings.items()],
@@ -59,6 +61,10 @@ def study_json(analysis: Analysis) -> dict[str, Any]:
         "captions": {name: table.caption for name, table in tables.items()},
     }
     return {**strict(head), "tables": {name: _records(table.frame) for name, table in tables.items()}}
+
+
+def _verdicts(analysis: Analysis) -> dict[str, Any]:
+    return {"status": analysis.status, "tasks": analysis.record.tasks, "findings": analysis.findings}
 
 
 def _named(analysis: Analysis) -> Iterator[tuple[str, Table]]:
