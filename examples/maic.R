@@ -1,4 +1,4 @@
-# Matching-adjusted indirect comparison (MAIC) of A with B, anchored on C. maic_r.py runs it.
+# Matching-adjusted indirect comparison (MAIC) of A with B, anchored on C: `itcq run maic.R`.
 
 covariates <- 4
 n_bc <- 600
@@ -15,12 +15,12 @@ trial <- function(treatment, n, shift) {
 }
 
 # The marginal log odds ratio of A against B in the BC trial's population, by quadrature.
-true_effect <- function(shift) {
+true_effect <- function(cell) {
   log_odds <- function(treatment) {
-    integrand <- function(z) risk(treatment, covariates * shift + sqrt(covariates) * z) * dnorm(z)
+    integrand <- function(z) risk(treatment, covariates * cell$shift + sqrt(covariates) * z) * dnorm(z)
     qlogis(integrate(integrand, -Inf, Inf, rel.tol = 1e-8)$value)
   }
-  log_odds("A") - log_odds("B")
+  list(truth = log_odds("A") - log_odds("B"))
 }
 
 # The weighted estimate for treatment against C, and its sandwich variance.
@@ -39,23 +39,20 @@ log_odds_ratio <- function(trial, weights) {
 
 generate <- function(cell) {
   bc <- trial("B", n_bc, cell$shift)
-  list(
-    ac = trial("A", cell$n, 0), truth = true_effect(cell$shift),
-    means = colMeans(bc$x), effect = log_odds_ratio(bc, rep(1, n_bc))
-  )
+  list(ac = trial("A", cell$n, 0), means = colMeans(bc$x), effect = log_odds_ratio(bc, rep(1, n_bc)))
 }
 
 anchored <- function(data, weights) {
   ac <- log_odds_ratio(data$ac, weights)
   list(
     estimate = ac$estimate - data$effect$estimate, se = sqrt(ac$variance + data$effect$variance),
-    truth = data$truth, ess = sum(weights)^2 / sum(weights^2)
+    ess = sum(weights)^2 / sum(weights^2)
   )
 }
 
-bucher <- function(data) anchored(data, rep(1, nrow(data$ac$x)))
+bucher <- function(data, cell) anchored(data, rep(1, cell$n))
 
-maic <- function(data) {
+maic <- function(data, cell) {
   x <- sweep(data$ac$x, 2, data$means)
   weigh <- function(a) drop(exp(x %*% a))
   fit <- optim(
@@ -68,10 +65,18 @@ maic <- function(data) {
   anchored(data, weights)
 }
 
-# Both methods see the same data, and one that stops fails alone.
-one_rep <- function(cell) {
-  data <- generate(cell)
-  lapply(list(bucher = bucher, maic = maic), function(method) {
-    tryCatch(method(data), error = function(e) list(error = e))
-  })
-}
+study <- list(
+  name = "maic-r",
+  cells = expand.grid(n = c(60, 400), shift = c(0.25, 0.75)), # The AC trial's size; the SDs between the populations.
+  repeats = 500,
+  seed = 2010,
+  per_cell = true_effect,
+  generate = generate,
+  methods = list(bucher = bucher, maic = maic),
+  reference = "bucher",
+  claims = list(
+    list(id = "coverage", text = "MAIC's intervals cover as they should at n = 400.", checks = list(
+      list(id = "coverage", measure = "coverage", where = list(n = 400, method = "maic"), at_least = 0.93)
+    ))
+  )
+)

@@ -12,14 +12,14 @@ from itcq.errors import ItcqError
 
 def new(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The study's name, and its file's.")],
-    r: Annotated[bool, typer.Option("--r", help="Write the simulation in R.")] = False,
+    r: Annotated[bool, typer.Option("--r", help="Write the study in R.")] = False,
     db: Annotated[str, typer.Option("--db", hidden=True)] = DEFAULT_DB,
 ) -> None:
     """Write a short study that runs as it is.
 
     \b
     Example:
-      itcq new mystudy --r && itcq run mystudy.py
+      itcq new mystudy --r && itcq run mystudy.R
     """
     import re
 
@@ -27,15 +27,15 @@ def new(
 
     from itcq.study.study import check_study_name
 
-    path = Path(f"{name.removesuffix('.py')}.py")
+    is_r = r or name.endswith((".R", ".r"))
+    path = Path(re.sub(r"\.(py|R|r)$", "", name) + (".R" if is_r else ".py"))
     if not re.fullmatch(r"\w[\w .-]*", path.stem):
         raise ItcqError(f"Name the study with letters, digits, spaces, '.', '-' and '_', not {path.stem!r}.")
     check_study_name(path.stem)
-    files = {path: "r.py", path.with_suffix(".R"): "model.R"} if r else {path: "python.py"}
-    if taken := [str(file) for file in files if file.exists()]:
-        raise ItcqError(f"{taken[0]} already exists. Choose another name.")
+    if path.exists():
+        raise ItcqError(f"{path} already exists. Choose another name.")
     templates = jinja2.Environment(loader=jinja2.PackageLoader("itcq.cli"), keep_trailing_newline=True)
+    template = templates.get_template("study.R.jinja" if is_r else "python.py.jinja")
     path.parent.mkdir(parents=True, exist_ok=True)
-    for file, template in files.items():
-        file.write_text(templates.get_template(f"{template}.jinja").render(name=path.stem), "utf-8")
-    log.info("Wrote %s. Next: itcq run %s", " and ".join(map(str, files)), shlex.quote(str(path)))
+    path.write_text(template.render(name=path.stem), "utf-8")
+    log.info("Wrote %s. Next: itcq run %s", path, shlex.quote(str(path)))

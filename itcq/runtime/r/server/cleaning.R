@@ -1,10 +1,12 @@
 # Putting the session back as it was after loading, so that no task depends on an earlier one.
 
 clean <- NULL
+# Sys.setlocale() makes R forget one language's ICU collation, even if the locale is then put back.
+is_tailored <- FALSE
 
 # What is quick to read, and differs whenever something needs to be put back.
 outline <- function() {
-  list(stdout(), getAllConnections(), getwd(), .Devices, Sys.getlocale(), icuGetCollate())
+  list(stdout(), getAllConnections(), getwd(), .Devices, Sys.getlocale(), if (is_tailored) icuGetCollate())
 }
 
 temporary_files <- function() list.files(temporary_folder, all.files = TRUE)
@@ -18,6 +20,7 @@ remember_session <- function() {
     folder = getwd(), devices = grDevices::dev.list(), files = temporary_files(), options = options(),
     collation = current_collation(), dates = Sys.getlocale("LC_TIME")
   )
+  is_tailored <<- startsWith(clean$collation, "ICU ") && clean$collation != "ICU root"
   remember_outline()
 }
 

@@ -43,6 +43,9 @@ set_collation <- function(collation) {
 
 # A study that was stored by itcq 0.1.0 has an empty locale, and sorts by code point.
 impose_locale <- function(locale) {
+  force(locale)
+  # LC_ALL would overrule the variables that are set below, for R's collator and for what R starts.
+  if (nzchar(Sys.getenv("LC_ALL"))) Sys.setenv(LANG = Sys.getenv("LC_ALL"), LC_ALL = "")
   if (!l10n_info()[["UTF-8"]]) try_locale("LC_CTYPE", utf8_locales)
   set_collation(if (length(locale)) locale$collation else "C")
   if (length(locale)) require_locale("LC_TIME", locale$dates)

@@ -3,7 +3,7 @@
 calls <- NULL
 served <- list() # By the cell's number: the cell, with what `per_cell` returned for it.
 layouts <- list() # By the method's number: the names and types of its last row.
-cpu_so_far <- 0
+clocks <- c(0, 0) # The time of day and the CPU time, at the last lap.
 
 make_calls <- function() {
   part <- function(name) if (!is.null(study[[name]])) call_to(call("$", quote(study), as.name(name)), "cell")
@@ -16,14 +16,13 @@ make_calls <- function() {
   served <<- cells
 }
 
-# The CPU seconds since the last lap, with those of the processes that have ended.
+# The elapsed and CPU seconds since the last lap. The CPU of a process counts once it has ended.
 lap <- function() {
-  before <- cpu_so_far
-  cpu_so_far <<- sum(proc.time()[-3L], na.rm = TRUE)
-  cpu_so_far - before
+  before <- clocks
+  used <- unclass(proc.time())
+  clocks <<- c(unclass(Sys.time()), used[[1L]] + used[[2L]] + used[[4L]] + used[[5L]])
+  clocks - before
 }
-
-now <- function() unclass(Sys.time())
 
 evaluate <- function(call, state, cell, data = NULL) {
   set_state(state)
@@ -31,12 +30,13 @@ evaluate <- function(call, state, cell, data = NULL) {
 }
 
 # Returns whether the deadline has passed.
-end_part <- function(started, deadline, numbers = NULL, bytes = NULL) {
+end_part <- function(deadline, numbers = NULL, bytes = NULL) {
   restore_session()
   if (length(notes) || has_new_packages) reply()
-  ended <- now()
-  send(c(ended - started, lap(), ended > deadline, final_state(), numbers), bytes)
-  ended > deadline
+  spent <- lap()
+  is_late <- clocks[[1L]] > deadline
+  send(c(spent, is_late, final_state(), numbers), bytes)
+  is_late
 }
 
 check_data <- function(x, name) {
@@ -79,10 +79,9 @@ store_cell_data <- function(returned) {
 
 run_cell <- function(cell, state) {
   lap()
-  started <- now()
   bytes <- attempt(store_cell_data(evaluate(calls$per_cell, state, cells[[cell]])))
   remove_temporary_files()
-  end_part(started, Inf, bytes = bytes)
+  end_part(Inf, bytes = bytes)
 }
 
 serve_cells <- function(forget, numbers, data) {
@@ -129,24 +128,21 @@ without_source <- function(x) if (inherits(x, "srcfile")) "source"
 as_bytes <- function(data) serialize(data, NULL, xdr = FALSE, version = 2, refhook = without_source)
 
 run_plain <- function(cell, state, deadline) {
-  started <- now()
   numbers <- attempt(numbers_of(evaluate(calls$run, state, cell), 1L))
   remove_temporary_files()
-  end_part(started, deadline, numbers)
+  end_part(deadline, numbers)
 }
 
 # `states` has that of `generate`, then one for each method. If the task is `resumed`, Python says which
 # methods are to run once it has seen the data.
 run_methods <- function(cell, states, resumed, deadline) {
   on.exit(remove_temporary_files())
-  started <- now()
   data <- NULL
   bytes <- attempt(as_bytes(data <- evaluate(calls$generate, states[[1L]], cell)))
-  is_late <- end_part(started, deadline, bytes = bytes)
+  is_late <- end_part(deadline, bytes = bytes)
   if (is.null(bytes)) return(is_late)
   is_first <- TRUE
   for (method in if (resumed) receive() else seq_along(calls$methods)) {
-    started <- now()
     numbers <- attempt({
       # A method can alter an environment or a data.table in place, which the next must not see.
       if (!is_first && !identical(as_bytes(data), bytes)) {
@@ -156,15 +152,15 @@ run_methods <- function(cell, states, resumed, deadline) {
       numbers_of(evaluate(calls$methods[[method]], states[[method + 1L]], cell, data), method)
     })
     is_first <- FALSE
-    is_late <- end_part(started, deadline, numbers)
+    is_late <- end_part(deadline, numbers)
   }
   is_late
 }
 
 run_batch <- function(cells, resumed, states, seconds) {
-  deadline <- now() + seconds
-  parts <- length(states) / length(cells)
   lap()
+  deadline <- clocks[[1L]] + seconds
+  parts <- length(states) / length(cells)
   for (task in seq_along(cells)) {
     cell <- served[[cells[[task]]]]
     is_late <- if (is.null(calls$run)) {
