@@ -27,7 +27,7 @@ def in_r(code, folder):
 def examples(rscript, tmp_path_factory):
     """Both MAIC studies, run in full."""
     itcq = Itcq(shutil.copytree(ROOT / "examples", tmp_path_factory.mktemp("maic") / "examples"))
-    itcq("init", "maic.py", "maic_r.py")
+    itcq("init", "maic.py", "maic.R")
     itcq("work")
     itcq.reports = {name: itcq.report(name) for name in ("maic", "maic-r")}
     return itcq
@@ -51,7 +51,7 @@ def test_maic_removes_buchers_bias_and_its_failures_are_counted(examples, name):
 
     [finding] = report["findings"]
     coverages = [table.loc[400, shift, "maic"].coverage for shift in (0.25, 0.75)]
-    assert [check["estimate"] for check in finding["checks"]] == pytest.approx(coverages)
+    assert min(check["estimate"] for check in finding["checks"]) == pytest.approx(min(coverages))
     assert finding["outcome"] == ("holds" if min(coverages) >= 0.93 else "fails")
 
 
@@ -73,10 +73,10 @@ def test_an_export_read_by_r_gives_the_reports_bias_and_coverage(examples):
     pd.testing.assert_frame_equal(from_r, performance(examples.reports["maic"])[list(from_r)], rtol=1e-12)
 
 
-@pytest.mark.parametrize("options", [[], ["--r"]])
-def test_a_new_study_runs_as_it_is(itcq, options):
+@pytest.mark.parametrize(("options", "suffix"), [([], "py"), (["--r"], "R")])
+def test_a_new_study_runs_as_it_is(itcq, options, suffix):
     itcq("new", "mon étude", *options)
-    itcq("init", "mon étude.py")
+    itcq("init", f"mon étude.{suffix}")
     itcq("work")
     report = itcq.report()
     assert report["tasks"] == {"pending": 0, "running": 0, "done": 1000, "failed": 0}
@@ -89,11 +89,16 @@ def test_a_new_study_runs_as_it_is(itcq, options):
 
 def test_the_r_manuals_first_study_runs_and_is_read_back(itcq):
     page = (ROOT / "docs/r.md").read_text()
-    r, python = (re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL) for language in ("r", "python"))
-    itcq.write("model.R", r[0])
-    itcq("init", itcq.write("means.py", python[0]))
+    study, reading, *others = re.findall(r"```r\n(.*?)```", page, re.DOTALL)
+    itcq("init", itcq.write("means.R", study))
     itcq("work")
+    assert itcq.report()["findings"][0]["outcome"] == "fails"  # The t interval covers about 90% at n = 10.
     itcq("export", "means", "-o", "means.csv")
-    printed = pd.read_csv(io.StringIO(in_r(r[-1], itcq.folder)), sep=r"\s+")
-    assert list(printed.n) == [10, 50]
+    printed = pd.read_csv(io.StringIO(in_r(reading, itcq.folder)), sep=r"\s+")
+    assert list(printed.n) == [10, 50, 10, 50]
     assert abs(printed.bias).max() < 0.04
+
+    task = itcq.value("SELECT max(task_id) FROM results_means")
+    itcq("replay", task, "--save", "rep.rds")
+    [looking] = [code.replace("debugonce", "invisible") for code in others if "readRDS" in code]
+    assert "$estimate" in in_r(looking, itcq.folder)

@@ -39,7 +39,8 @@ study <- list(
   methods = list(
     plain = plain, trimmed = trimmed, formulas = formulas, texts = texts, made = make(7), computed = computed
   ),
-  decide = decide, claims = list(id = "c", text = "It holds.", checks = list(id = "k", measure = "x", above = 0))
+  decide = decide,
+  claims = list(id = "c", text = "It holds.", checks = list(id = "k", measure = "x", above = 0))
 )
 """
 METHODS = {"plain", "trimmed", "formulas", "texts", "made", "computed"}

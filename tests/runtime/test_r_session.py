@@ -55,12 +55,14 @@ def test_each_task_finds_the_session_as_loading_left_it(write):
         one <- function(cell) {
           found <- list(
             sinks = sink.number() + sink.number("message"), devices = length(dev.list()), folder = getwd(),
-            connections = nrow(showConnections()), files = length(dir(tempdir())), kept = readLines(from_loading),
+            connections = nrow(showConnections()), files = length(dir(tempdir())),
+            kept = readLines(from_loading), attached = length(search()),
             options = toString(c(getOption("own"), getOption("added"))), first = min("a", "B")
           )
           if (cell$n == 9) closeAllConnections()
-          sink(tempfile()); sink(file(tempfile(), "w"), type = "message"); pdf(NULL); textConnection("left open")
-          dir.create(left <- tempfile()); setwd(left); options(own = 2, added = 3); Sys.setlocale("LC_COLLATE", "C")
+          sink(tempfile()); sink(file(tempfile(), "w"), type = "message"); textConnection("left open")
+          dir.create(left <- tempfile()); setwd(left); pdf(NULL); attach(cars)
+          options(own = 2, added = 3); Sys.setlocale("LC_COLLATE", "C")
           if (cell$n == 5) suppressWarnings(parallel::mclapply(1:2, function(i) quit(), mc.cores = 2))
           found
         }
@@ -97,8 +99,8 @@ def library(rscript, tmp_path_factory):
 
 
 def test_a_package_that_loads_during_a_task_leaves_its_stream_alone_and_is_recorded(write, library):
-    code = f".libPaths('{library}'); one <- function(cell) {{ library(tipper); c(x = runif(1), getOption('tip')) }}"
-    with prepared(write(code.replace("getOption", "tip = getOption"))) as runtime:
+    code = "one <- function(cell) { library(tipper); c(x = runif(1), tip = getOption('tip')) }"
+    with prepared(write(f".libPaths('{library}'); {code}")) as runtime:
         first = tasks_of(runtime)[:1]
         assert rows(run(runtime, first)) == rows(run(runtime, first))
         assert runtime.versions()["R:tipper"] == "1.2-3"
@@ -126,7 +128,7 @@ def test_a_worker_that_cannot_read_dates_as_the_author_does_is_refused(write):
 
 KINDS = """
     RNGkind("L'Ecuyer-CMRG", "Box-Muller")
-    one <- function(cell) list(kinds = toString(RNGkind()[1:2]), z = rnorm(1), first = min("control", "Treated"))
+    one <- function(cell) list(kinds = toString(RNGkind()[1:2]), z = rnorm(1), first = min("a", "B"))
 """
 
 
@@ -143,7 +145,7 @@ def test_a_study_from_the_first_release_keeps_its_order_its_generator_and_its_un
     now = describe(str(write_mixed(tmp_path, f"readLines('unlisted.txt'); {KINDS}", 1)), pilot=False)
     del now.code.files["unlisted.txt"]
     row = first_row(replace(now, about=replace(now.about, locale={})))
-    assert (row["kinds"], row["first"]) == ("Mersenne-Twister, Inversion", "Treated")
+    assert (row["kinds"], row["first"]) == ("Mersenne-Twister, Inversion", "B")
 
 
 def test_the_files_that_loading_reads_are_registered_and_those_that_it_writes_are_not(write, tmp_path):
@@ -154,7 +156,8 @@ def test_the_files_that_loading_reads_are_registered_and_those_that_it_writes_ar
     code = """
         for (path in dir("R", full.names = TRUE)) source(path)
         k <- read.csv("k.csv")$k
-        if (!file.exists("cache.RData")) { cached <- 5; save(cached, file = "cache.RData") } else load("cache.RData")
+        cached <- 5
+        if (file.exists("cache.RData")) load("cache.RData") else save(cached, file = "cache.RData")
         cat("loaded\\n", file = "log.txt", append = TRUE); log <- readLines("log.txt")
         one <- function(cell) c(x = a + k + as.numeric(Sys.getenv("B")) + p + cached)
     """

@@ -63,7 +63,7 @@ def test_each_part_has_its_own_error_warnings_and_times(tmp_path):
         fails <- function(data, cell) {
           stop("singular")
         }
-        busy <- function(data) { start <- proc.time()[[1]]; while (proc.time()[[1]] < start + 0.1) 1; c(x = 1) }
+        busy <- function(data) { end <- proc.time()[[1]] + 0.1; while (proc.time()[[1]] < end) 1; c(x = 1) }
         sleeps <- function(data, cell) { warning("slow"); Sys.sleep(0.1); set.seed(1); c(x = 1) }
     """
     methods = "list(fails = fails, busy = busy, sleeps = sleeps)"
@@ -154,6 +154,15 @@ def test_what_a_method_returns_becomes_rows_whatever_it_returned_before(tmp_path
         for index in [*range(len(tasks)), *np.random.default_rng(1).integers(len(tasks), size=100).repeat(2)]:
             found, (code, expected) = rows(run(runtime, [tasks[index]])), RETURNED[index]
             assert expected in found[0] if isinstance(expected, str) else repr(found) == repr(expected), code
+
+
+def test_the_cell_goes_only_to_an_argument_that_is_meant_for_it(tmp_path):
+    methods = """list(
+        alone = function(x) c(k = 5), other = function(dat, condition) c(k = condition$n),
+        default = function(data, k = 5) c(k = k), late = function(data, k = 0, cell) c(k = k + cell$n)
+    )"""
+    with prepared(write_study(tmp_path, generate="function() 1", methods=methods)) as runtime:
+        assert rows(run(runtime, [Task(CELL, 1)])) == [{"k": 5}] * 4
 
 
 def test_no_method_sees_what_another_did_to_the_data(tmp_path):

@@ -78,14 +78,17 @@ class Execution:
         size = max(_STATES // (1 + len(self._methods)), 1)
         try:
             for start in range(0, len(tasks), size):
-                yield from self._run_tasks(tasks[start : start + size], data, deadline)
-                if time.monotonic() > deadline:
+                is_late = yield from self._run_tasks(tasks[start : start + size], data, deadline)
+                if is_late or time.monotonic() > deadline:
                     return
         finally:
             if self._is_busy:  # Left running, R would give these answers to the next batch.
                 self.session.process.kill()
 
-    def _run_tasks(self, tasks: Sequence[Task], data: Mapping[str, str], deadline: float) -> Iterator[Part]:
+    def _run_tasks(
+        self, tasks: Sequence[Task], data: Mapping[str, str], deadline: float
+    ) -> Generator[Part, None, bool]:
+        """Returns whether R stopped at the deadline."""
         self._serve({task.cell for task in tasks}, data)
         self._is_busy = True
         self.session.send(
@@ -100,7 +103,8 @@ class Execution:
             self._is_busy = number < len(tasks) and not is_late
             yield last_part
             if is_late:
-                return
+                return True
+        return False
 
     def _run_task(self, task: Task) -> Generator[Part, None, tuple[Part, bool]]:
         """Gives every part but the last, and returns that one and whether the deadline has passed."""

@@ -6,7 +6,10 @@ is_tailored <- FALSE
 
 # What is quick to read, and differs whenever something needs to be put back.
 outline <- function() {
-  list(stdout(), getAllConnections(), getwd(), .Devices, Sys.getlocale(), if (is_tailored) icuGetCollate())
+  list(
+    stdout(), getAllConnections(), getwd(), .Devices, parent.env(global),
+    Sys.getlocale(), if (is_tailored) icuGetCollate()
+  )
 }
 
 temporary_files <- function() list.files(temporary_folder, all.files = TRUE)
@@ -18,7 +21,7 @@ remember_session <- function() {
   clean <<- list(
     sinks = sink.number(), message_sink = sink.number("message"), connections = getAllConnections(),
     folder = getwd(), devices = grDevices::dev.list(), files = temporary_files(), options = options(),
-    collation = current_collation(), dates = Sys.getlocale("LC_TIME")
+    collation = current_collation(), dates = Sys.getlocale("LC_TIME"), attached = search()
   )
   is_tailored <<- startsWith(clean$collation, "ICU ") && clean$collation != "ICU root"
   remember_outline()
@@ -41,6 +44,8 @@ restore_session <- function() {
   if (sink.number("message") != clean$message_sink) sink(type = "message")
   for (device in setdiff(grDevices::dev.list(), clean$devices)) try(grDevices::dev.off(device), silent = TRUE)
   close_connections()
+  attached <- search()
+  for (position in rev(which(!attached %in% clean$attached & !startsWith(attached, "package:")))) detach(pos = position)
   setwd(clean$folder)
   if (Sys.getlocale("LC_TIME") != clean$dates) Sys.setlocale("LC_TIME", clean$dates)
   if (current_collation() != clean$collation) set_collation(clean$collation)

@@ -107,6 +107,8 @@ reach <- function(root) {
     if (is.primitive(f)) return(deparse(f))
     env <- environment(f)
     if (!isNamespace(topenv(env))) return(canonical_code(f, env))
+    # The study may have moved a function of its own into a package's namespace.
+    if (!is.null(attr(f, "srcref"))) canonical_code(f, global)
     # A package's own code is not traced, but one that it made, as Vectorize() does, holds the user's values.
     visit_everything(env)
     list(environmentName(topenv(env)), read_code(f, typeof)$form)
@@ -114,7 +116,10 @@ reach <- function(root) {
 
   canonical_environment <- function(env) {
     if (is_library(env)) return(environmentName(env))
-    visit(all_variables(env), env)
+    for (scope in scopes(env)) {
+      if (identical(scope, global) && !identical(env, global)) break
+      visit(all_variables(scope), scope)
+    }
     number_of(env)
   }
 
@@ -189,13 +194,16 @@ changed <- function(now, before) {
   now[Filter(function(name) !identical(now[name], before[name]), names)]
 }
 
+# Packages keep their own functions and state among the options too.
+is_setting <- function(x) is.atomic(x) || (is.function(x) && !isNamespace(topenv(environment(x))))
+
 # What every part depends on, whatever it names.
 shared_state <- function() {
   statements <- unlist(lapply(sourced, function(path) as.list(parsed(path, keep.source = FALSE))))
   list(
     prepare = study[["prepare"]],
     statements = Filter(has_side_effect, statements),
-    options = Filter(is.atomic, changed(options(), before_loading$options)),
+    options = Filter(is_setting, changed(options(), before_loading$options)),
     variables = changed(as.list(Sys.getenv()), as.list(before_loading$variables)),
     packages = search(), generator = generator, locale = current_locale()
   )

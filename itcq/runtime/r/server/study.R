@@ -87,11 +87,19 @@ prepare_study <- function(state) {
   }))
 }
 
-# A call such as `study$methods$maic(data, cell)`, with as many of these arguments as the function takes.
-call_to <- function(target, ...) {
-  taken <- names(formals(args(eval(target))))
-  arguments <- lapply(c(...), as.name)
-  as.call(c(target, if ("..." %in% taken) arguments else utils::head(arguments, length(taken))))
+# A call such as `study$methods$maic(data, cell)`. A function need not take every argument, and a default
+# value, as in `function(data, draws = 200)`, is not replaced by one that was not meant for it.
+call_to <- function(target, first, second = NULL) {
+  taken <- as.list(formals(args(eval(target))))
+  arguments <- if (length(taken)) list(as.name(first))
+  if (length(second)) {
+    is_required <- length(taken) > 1 && names(taken)[[2]] != "..." && identical(taken[[2]], quote(expr = ))
+    if (second %in% names(taken)[-(1:2)]) arguments[[second]] <- as.name(second)
+    else if (is_required || isTRUE(names(taken)[2] == second) || identical(names(taken), "...")) {
+      arguments[[2]] <- as.name(second)
+    }
+  }
+  as.call(c(target, arguments))
 }
 
 ask_of_results <- function(name, state, results, performance) {
