@@ -9,7 +9,7 @@ import json
 import math
 import sys
 from collections.abc import Collection, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,18 +22,10 @@ _R_BYTES = "$R"
 _KINDS = "numbers, booleans, text, None, lists, dicts, NumPy arrays and pandas tables"
 
 
-class CellData(NamedTuple):
-    """The JSON of a cell's step, or else the error with which the step failed."""
-
-    text: str | None
-    error: str | None = None
-    traceback: str | None = None
-
-
 def encode(returned: object, factors: Collection[str], r_bytes: bytes | None = None) -> str:
     """Check what `per_cell` returned, and give its JSON.
 
-    From R, `returned` has only what Python and SQL should read, and `r_bytes` all of it in R's own format.
+    From R, `r_bytes` has all of it in R's own format, and `returned` has None for what Python cannot read.
     """
     if not isinstance(returned, Mapping):
         raise StudyError(
@@ -46,10 +38,13 @@ def encode(returned: object, factors: Collection[str], r_bytes: bytes | None = N
             raise StudyError(f"`per_cell` returned {name!r}, which is a factor. Give it another name.")
         if name in ("truth", "truth_mcse"):
             _check_truth(name, value)
-    stored = _Encoder().encode(dict(returned), "per_cell")
-    if r_bytes is not None:
-        if len(r_bytes) > limits.CELL_BYTES:
-            raise _too_large()
+    if r_bytes is None:
+        stored = _Encoder().encode(dict(returned), "per_cell")
+    elif len(r_bytes) > limits.CELL_BYTES:
+        raise _too_large()
+    else:
+        readable = {name: value for name, value in returned.items() if value is not None and name != "$"}
+        stored = _Encoder().encode(readable, "per_cell")
         stored[_R_BYTES] = base64.b64encode(r_bytes).decode()
     text = json.dumps(stored, separators=(",", ":"))
     if len(text) > 2 * limits.CELL_BYTES:

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from contextlib import closing
+from functools import partial
 
 import pytest
 from cluster.machines import DaskCluster
@@ -11,6 +12,8 @@ from r_support import write_study
 from support import Itcq, wait_for
 
 from itcq import conda_environment
+from itcq.store import Database
+from itcq.store.studies import registration
 
 pytestmark = pytest.mark.usefixtures("rscript")
 
@@ -113,7 +116,6 @@ def test_an_renv_project_runs_with_its_own_library_and_registers_its_lock_file(i
     itcq("init", "sim.R", env=env)
     itcq("work", "-j", 1, env=env)
     assert itcq.value("SELECT home FROM results_sim").startswith(str(itcq.folder / "renv/library"))
-    itcq.write("unrelated.R", "library(tiny) # This is no part of the study.")
-    itcq("init", "sim.R", env=env)
-    itcq.write("renv.lock", (itcq.folder / "renv.lock").read_text().replace('"1.2"', '"1.3"'))
-    assert "renv.lock" in itcq("init", "sim.R", env=env, status=1).stderr
+    with Database(itcq.db) as db:
+        files = db.read(partial(registration, name="sim")).description.code.files
+    assert list(files) == [".Rprofile", "renv.lock", "renv/activate.R", "sim.R"]

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from r_support import prepared, rows, run, tasks_of, write_study
 
-from itcq import Blocked
+from itcq import Blocked, Until
 from itcq.errors import Crashed, StudyError
 from itcq.runtime.loading import describe
 from itcq.study import cell_data
@@ -259,11 +259,12 @@ def test_a_saved_task_gives_its_numbers_again_in_a_plain_r_session(tmp_path):
 
 def test_claims_findings_and_tables_come_from_lists(tmp_path):
     top = """
-        covers <- list(id = "c", measure = "coverage", where = list(n = c(5, 9), method = "run"), at_least = 0.9)
+        covers <- list(id = "c", measure = "mse", where = list(n = c(5, 9), method = "run"), below = 1)
         decide <- function(results, performance) {
           if (nrow(results) == 1) no_such_function()
           own <- list(id = "x", estimate = mean(results$x, na.rm = TRUE), mcse = NA, n = 2, above = 0)
-          list(list(id = "f", outcome = performance$method, text = toString(results$x), checks = list(own, covers)))
+          checks <- list(own, covers)
+          list(list(id = "f", outcome = performance$method, text = toString(results$x), checks = checks))
         }
     """
     path = write_study(
@@ -275,6 +276,7 @@ def test_claims_findings_and_tables_come_from_lists(tmp_path):
         tables="function(results) list(kept = structure(results[!is.na(results$s), ], caption = 'Kept'))",
         protocol="list(aims = 'To see.')",
         timings="c('a', 'b')",
+        repeats="function(cell) if (cell$n == 5) 7 else list(mcse = 0.1, of = 'bias', least = 5, most = 50)",
     )
     results = pd.DataFrame({"x": [1.0, None, 2.0], "s": ["a", None, "b"]})
     with prepared(path) as runtime:
@@ -287,6 +289,7 @@ def test_claims_findings_and_tables_come_from_lists(tmp_path):
     assert (finding.outcome, finding.text, finding.checks[1]) == ("run", "1, NA, 2", claim.checks[0])
     assert finding.checks[0].value.estimate == 1.5
     assert (table.caption, table.frame.to_dict("list")) == ("Kept", {"x": [1, 2], "s": ["a", "b"]})
+    assert [runtime.study.repeats({"n": n}) for n in (5, 9)] == [7, Until(0.1, "bias", 5, 50)]
     assert (runtime.study.protocol.aims, runtime.study.timings) == ("To see.", ["a", "b"])
 
 

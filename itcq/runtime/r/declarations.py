@@ -1,8 +1,7 @@
 """From R's lists to a `Study` and its findings, so that the rules for those exist once."""
 
 import dataclasses
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from itcq.errors import StudyError
@@ -12,26 +11,11 @@ from itcq.study.compare import compare
 from itcq.study.findings import Check, Finding
 from itcq.study.spelling import suggestion
 from itcq.study.study import Pilot, Protocol, Study
+from itcq.study.until import Until
 
 _FUNCTION = {"function": (True,)}  # R sends this in place of a function.
 _FUNCTIONS = ("run", "generate", "per_cell", "prepare", "decide", "tables")
 _ESTIMATE = ("estimate", "mcse", "n")
-
-# The messages of `Study` and `Check` speak of Python's values.
-_IN_R = {
-    r"\bNone\b": "NA",
-    r"\bTrue\b": "TRUE",
-    r"\bFalse\b": "FALSE",
-    r"cells=\[\{\}\]": "cells = list(list())",
-}
-_IN_R |= {r"\ba (dict|mapping)\b": "a named list", r"\b(tuple|dict)\b": "list", r"\bstr\b": "text"}
-_IN_R |= {r"\b(\d+)\.0\b": r"\1", r"\b(\w+)=(?=\S)": r"\1 = "}
-
-
-def in_r_terms(message: str) -> str:
-    for python, r in _IN_R.items():
-        message = re.sub(python, r, message)
-    return message
 
 
 def _in_r(*_: object) -> NoReturn:
@@ -49,22 +33,21 @@ def build_study(described: Mapping[str, Any]) -> tuple[Study, dict[bool, list[st
     arguments = _options(given)
     arguments |= dict.fromkeys(given.keys() & _FUNCTIONS, _in_r)
     arguments["run"] = _run(arguments.pop("generate", None), arguments.pop("methods", None), given)
-    cells, arguments["repeats"] = _design(described["design"], given["repeats"])
-    arguments["cells"], pilot_cells = cells.values(), cells
-    if pilot := _elements(given.get("pilot", []), "`pilot`", _fields(Pilot)):
-        pilot_cells, repeats = _design(described["pilot"], pilot.get("repeats"))
-        if callable(arguments["repeats"]):  # The pilot's cells need not be among the study's.
-            arguments["repeats"] = _by_cell(
-                described["design"], *([] if "repeats" in pilot else [described["pilot"]])
-            )
-        arguments["pilot"] = Pilot(list(pilot_cells.values()), repeats)
-    else:
-        arguments.pop("pilot", None)
+    design, pilot_design = described["design"], described["pilot"]
+    pilot = _elements(given.get("pilot", []), "`pilot`", _fields(Pilot))
+    cells = keyed_cells(_cells(design))
+    pilot_cells = keyed_cells(_cells(pilot_design)) if pilot else {}
+    # A pilot without reps of its own takes a share of the study's, also in cells that the study lacks.
+    designs = [design, pilot_design] if pilot and "repeats" not in pilot else [design]
+    arguments["cells"], arguments["repeats"] = cells.values(), _repeats(given["repeats"], designs)
+    arguments["pilot"] = Pilot(
+        [*pilot_cells.values()] or None, _repeats(pilot.get("repeats"), [pilot_design])
+    )
     if isinstance(given.get("protocol"), dict):
         texts = _elements(given["protocol"], "`protocol`", _fields(Protocol))
         arguments["protocol"] = Protocol(**{name: _text(text, name) for name, text in texts.items()})
     arguments["claims"] = [_claim(claim) for claim in _lists(given.get("claims"), "`claims`")]
-    return Study(**arguments), {False: list(cells), True: list(pilot_cells) if pilot else []}
+    return Study(**arguments), {False: list(cells), True: list(pilot_cells)}
 
 
 def build_findings(returned: Any) -> list[Finding]:
@@ -93,21 +76,18 @@ def _cells(design: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         yield dict(zip(names, map(_unboxed, levels), strict=True))
 
 
-def _design(design: Mapping[str, Any], repeats: Any) -> tuple[dict[str, Any], Any]:
-    cells = keyed_cells(_cells(design))
+def _repeats(repeats: Any, designs: Sequence[Mapping[str, Any]] = ()) -> Any:
+    """If it is a function, R has already called that for each cell of the designs."""
     if repeats == _FUNCTION:
-        return cells, _by_cell(design)
-    return cells, _unboxed(repeats)
-
-
-def _by_cell(*designs: Mapping[str, Any]) -> Any:
-    """R has already called a function in `repeats` for each cell."""
-    reps = {
-        cell_key(cell): _unboxed(number)
-        for design in designs
-        for cell, number in zip(_cells(design), design["repeats"], strict=True)
-    }
-    return lambda cell: reps[cell_key(cell)]
+        by_cell = {
+            cell_key(cell): _repeats(returned)
+            for design in designs
+            for cell, returned in zip(_cells(design), design["repeats"], strict=True)
+        }
+        return lambda cell: by_cell[cell_key(cell)]
+    if isinstance(repeats, dict):
+        return Until(**_options(_elements(repeats, "`repeats`", _fields(Until), _required(Until))))
+    return _unboxed(repeats)
 
 
 def _claim(claim: Any) -> Claim:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from itcq.errors import StudyError
 from itcq.runtime.r import rformat, streams
-from itcq.runtime.r.declarations import in_r_terms
+from itcq.runtime.r.messages import in_r_terms
 from itcq.runtime.r.rformat import Items, Raw, Record
 from itcq.runtime.r.session import LOADING_STATE, Reply, RError, Session
 from itcq.study import cell_data
@@ -67,9 +67,7 @@ class Execution:
         try:
             self.session.raise_error(ending.reply)
             readable = {name: _single(value) for name, value in dict(ending.reply.readable).items()}
-            _check_names(readable, self._design.factors)
-            kept = {name: value for name, value in readable.items() if value is not None and name[0] != "$"}
-            text = cell_data.encode(kept, (), ending.content)
+            text = cell_data.encode(readable, self._design.factors, ending.content)
         except (RError, StudyError) as error:
             return self._part(ending, None, _failure(error))
         return self._part(ending, None)._replace(cell_data=text)
@@ -198,13 +196,10 @@ class Execution:
 
 
 def _single(value: Any) -> Any:
+    """A value that R has made readable: a truth by estimand, or a vector of length one."""
     if isinstance(value, dict):
         return {name: number for name, [number] in value.items()}
     return value and value[0]
-
-
-def _check_names(returned: Mapping[str, Any], factors: Sequence[str]) -> None:
-    cell_data.encode(dict.fromkeys(returned), factors)
 
 
 def _failure(error: RError | StudyError, method: str | None = None) -> list[Result]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, closing, contextmanager
@@ -14,8 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itcq.errors import Blocked, Crashed, StudyError
-from itcq.runtime.r.declarations import build_findings, build_study, in_r_terms
+from itcq.runtime.r.declarations import build_findings, build_study
 from itcq.runtime.r.execution import Execution
+from itcq.runtime.r.messages import explain
 from itcq.runtime.r.rformat import Record
 from itcq.runtime.r.session import LOADING_STATE, Locale, RError, Session
 from itcq.study.cells import level_json
@@ -51,7 +51,7 @@ class RRuntime:
             self.study, keys = build_study(described)
         except StudyError as error:
             self.close()
-            raise StudyError(self._explain(error)) from error
+            raise StudyError(explain(error, self._path)) from error
         # R lists the cells of a pilot that has its own design after those of the study.
         first = len(keys[False]) + 1 if pilot and keys[True] else 1
         self._numbers = {
@@ -73,22 +73,10 @@ class RRuntime:
             return session, session.ask("describe_study")
         except (RError, Crashed) as error:
             session.process.stop()
-            raise Blocked(self._explain(error, session.why_not_loaded(error))) from error
+            raise Blocked(explain(error, self._path, session.why_not_loaded(error))) from error
         finally:
             for message in session.take_warnings():
                 print(f"Warning: {message}", file=sys.stderr)
-
-    def _explain(self, error: Exception, message: str | None = None) -> str:
-        """The message after its file and line."""
-        message = message or str(error)
-        if isinstance(error, StudyError):
-            message = in_r_terms(message)
-        if syntax := re.match(r"(.+\.[Rr]):(\d+):\d+: (.*)", message, re.DOTALL):
-            return f"{Path(syntax[1]).name}, line {syntax[2]}: {syntax[3]}"
-        if place := getattr(error, "place", None):
-            return f"{', line '.join(place.rsplit(':', 1))}: {message}"
-        line = _line_of(message, self._path.read_text("utf-8", errors="replace"))
-        return f"{self._path.name}{f', line {line}' if line else ''}: {message}"
 
     def _started(self) -> Session:
         if not self._session.process.is_usable:
@@ -107,7 +95,7 @@ class RRuntime:
             try:
                 self._execution = Execution(session, self.study, self._numbers, pilot=self._pilot)
             except RError as error:
-                raise Blocked(self._explain(error)) from error
+                raise Blocked(explain(error, self._path)) from error
         return self._execution
 
     def fingerprints(self) -> Fingerprints:
@@ -173,7 +161,7 @@ class RRuntime:
         try:
             return build_findings(returned)
         except StudyError as error:
-            raise StudyError(self._explain(error)) from None
+            raise StudyError(explain(error, self._path)) from None
 
     def tables(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Table]:
         import pandas as pd
@@ -192,22 +180,7 @@ class RRuntime:
         try:
             return self._started().ask("ask_of_results", name=name, state=LOADING_STATE, **frames)
         except (RError, Crashed) as error:
-            raise StudyError(self._explain(error)) from None
-
-
-def _line_of(message: str, text: str) -> int | None:
-    """The line that has the name which a message is about, or else the one where `study` starts."""
-    code = re.sub(r"(?m)^\s*?#.*$", "", text)
-    start = re.search(r"(?m)^study\s*(<-|=)", code)
-    quoted = [
-        re.escape(name) for name in re.findall(r"[`']([\w.]+)[`']", message.partition("Did you mean")[0])
-    ]
-    for name in reversed([name for name in quoted if name != "study"]):
-        pattern = re.compile(rf"""(?<![\w.]){name}\s*=(?!=)|["']{name}["']""")
-        if found := pattern.search(code, start.start() if start else 0) or pattern.search(code):
-            start = found
-            break
-    return start and code.count("\n", 0, start.start()) + 1
+            raise StudyError(explain(error, self._path)) from None
 
 
 def _digest(*parts: object) -> str:
