@@ -112,7 +112,7 @@ class Evaluator:
             for cell, wanted in itertools.product(cells, self.wanted(check, selection)):
                 matching = [series for series in present[cell] if matches(series, wanted)]
                 found.update((cell, series) for series in matching or [wanted])
-        return sorted(found, key=lambda item: (item[0], *map(str, item[1])))
+        return [(cell, series) for cell, _, series in sorted((c, str(s), s) for c, s in found)]
 
     def wanted(self, check: Check, selection: Mapping[str, Any]) -> list[Series]:
         """The methods and estimands that a selection asks for. None stands for whichever there are."""

@@ -56,7 +56,8 @@ class Judge:
         """The reps that are lacking, in words; and the same as a reason, if they are too many."""
         short = [(each, part) for each in needed for part in each.by_cell if part.run < part.registered]
         if short:
-            evidence, part = min(short, key=lambda item: item[1].run / item[1].registered)
+            shares = [part.run / part.registered for _, part in short]
+            evidence, part = short[shares.index(min(shares))]
             having, wanted = part.run, part.registered
             text = f"{self._place(evidence, part)} has {having:,} of its {wanted:,} registered reps"
             if len(short) > 1:

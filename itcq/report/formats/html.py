@@ -26,7 +26,7 @@ def render_html(blocks: Sequence[Block], drawings: Mapping[str, bytes]) -> str:
     headings = [(number, block) for number, block in enumerate(blocks) if isinstance(block, Heading)]
     return environment.get_template("report.html.jinja").render(
         blocks=blocks,
-        title=headings[0][1].text,
+        title=next(heading.text for _, heading in headings),
         contents=[(number, heading) for number, heading in headings if heading.level < 3],
         drawings={name: _inline(svg.decode()) for name, svg in drawings.items()},
     )

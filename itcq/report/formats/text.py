@@ -60,7 +60,8 @@ def gauge(check: CheckLine) -> str:
     """The estimate (o), its interval (-) and the thresholds (|) on one scale."""
     half = check.half_width if math.isfinite(check.half_width) else 0.0
     limits = [limit for limit in check.allowed if math.isfinite(limit)]
-    marks = [check.value - half, check.value + half, *limits]
+    left, right = check.value - half, check.value + half
+    marks = [left, right, *limits]
     low, span = min(marks), max(marks) - min(marks)
     if not 0 < span < math.inf or math.isnan(check.value):
         return " " * _GAUGE
@@ -68,7 +69,7 @@ def gauge(check: CheckLine) -> str:
     def at(value: float) -> int:
         return 1 + round((value - low) / span * (_GAUGE - 3))
 
-    cells = ["-" if at(marks[0]) <= place <= at(marks[1]) else " " for place in range(_GAUGE)]
+    cells = ["-" if at(left) <= place <= at(right) else " " for place in range(_GAUGE)]
     place = at(check.value)
     for limit in limits:
         cells[at(limit)] = "|"
