@@ -1,6 +1,7 @@
 """Runs a study while its workers are killed and frozen, then checks that no result is lost or doubled.
 
-On every backend a reader stays open and the write lock is held. PostgreSQL is also restarted, and one
+On every backend a reader stays open and the write lock is held, and the study is amended.
+PostgreSQL is also restarted, and one
 worker is cut off in a network namespace, which needs root and iproute2 (or --no-cut). Needs the extra `dev`.
 """
 
@@ -35,9 +36,21 @@ TASK = """
 started = time.monotonic()
 while (left := started + float(Path(os.environ["PACE"]).read_text()) - time.monotonic()) > 0:
     time.sleep(min(left, 0.1))
-x = rng.normal(size=cell["n"])
-return [{"method": "mean", "x": x.mean()}, {"method": "draw", "count": rng.integers(2**62)}]
+return rng.normal(cell["centre"], size=cell["n"])
 """
+PARTS = """
+def per_cell(cell, rng):
+    time.sleep(0.2)
+    return {"centre": rng.normal(), "truth": rng.normal()}
+def mean(data, cell, rng): return {"x": data.mean()}
+def draw(data, cell, rng): return {"count": rng.integers(2**62)}
+def largest(data, cell, rng): return {"x": data.max() + rng.random()}
+"""
+# Halfway through, an amendment edits one method and adds another.
+METHODS = '{"mean": mean, "draw": draw}'
+AMENDED_METHODS = (
+    '{"mean": mean, "draw": lambda data, cell, rng: {"count": rng.integers(9)}, "largest": largest}'
+)
 
 
 def signal_all(processes, number):
@@ -58,13 +71,27 @@ class Chaos:
         if options.backend == "dask":
             self.cluster = stack.enter_context(closing(DaskCluster(folder / "dask", self.env)))
         self.itcq = stack.enter_context(closing(Itcq(folder, self.server and self.server.new_database())))
-        self.itcq.study(TASK, cells=f"grid(n=range(1, {CELLS + 1}))", repeats=options.tasks // CELLS)
+        self.write_study(METHODS)
         self.itcq("init", "toy.py")
         self.db = stack.enter_context(Database(self.itcq.db))
         self.workers = {}  # by place; on Dask, the place after the last is the submitting process's
         self.frozen = {}  # the time to wake and the processes, by place
         self.landed = Counter()
         stack.callback(self.wake, everyone=True)
+
+    def write_study(self, methods):
+        design = {"cells": f"grid(n=range(1, {CELLS + 1}))", "repeats": self.options.tasks // CELLS}
+        self.itcq.study(TASK, top=PARTS, run=f"compare(run, {methods})", per_cell="per_cell", **design)
+
+    def amend(self):
+        """The workers wait meanwhile, since one that met the edit before its amendment would give up."""
+        self.wake(everyone=True)
+        self.db.write(lambda _: [self.freeze(place, PATIENCE, whole=True) for place in self.workers])
+        self.write_study(AMENDED_METHODS)
+        (self.folder / "no-pace").write_text("0")
+        self.itcq("amend", "toy", "--reason", "Chaos", env={"PACE": str(self.folder / "no-pace")})
+        self.wake(everyone=True)
+        self.landed["amendment"] += 1
 
     def rows(self, query):
         return self.db.read(lambda tx: list(tx.stream(query)[1]))
@@ -154,6 +181,8 @@ class Chaos:
             holder.execute("BEGIN; LOCK itcq_task IN EXCLUSIVE MODE" if self.server else "BEGIN IMMEDIATE")
             time.sleep(self.options.outage)
         self.landed["held lock"] += 1
+        yield
+        self.amend()
         for mode in ("fast", "immediate") if self.server else ():
             yield
             self.wait_for_workers(1)  # One that has never reached the server does not wait for it.
@@ -234,9 +263,12 @@ class Chaos:
         )
         counts = "SELECT method, count(*), count(DISTINCT task_id) FROM results_toy GROUP BY 1 ORDER BY 1"
         yield (
-            "every task has one result",
-            self.rows(counts) == [("draw", tasks, tasks), ("mean", tasks, tasks)],
+            "every task has one result of each method",
+            self.rows(counts) == [(method, tasks, tasks) for method in ("draw", "largest", "mean")],
         )
+        yield "each cell's step is stored once", self.rows("SELECT count(data) FROM per_cell") == [(CELLS,)]
+        redone = self.rows("SELECT DISTINCT method FROM superseded_toy")
+        yield "the amendment redid only the edited method", redone == [("draw",)]
         quiet = Itcq(self.folder / "quiet")
         quiet("init", self.folder / "toy.py")
         quiet("work", env=self.env)

@@ -21,6 +21,6 @@ def test_no_result_is_lost_or_doubled(backend, blows):
     command = [sys.executable, ROOT / "scripts/chaos.py", *options.split(), *([] if cut else ["--no-cut"])]
     ran = subprocess.run(command, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    expected = ["kill -9", "SIGSTOP", "long reader", "held lock", "ok     the export equals"]
+    expected = ["kill -9", "SIGSTOP", "long reader", "held lock", "1 amendment", "ok     the export equals"]
     expected += ["2 server restart"] * (backend == "postgres") + ["cut link"] * cut
     assert [text for text in expected if text not in ran.stdout] == []

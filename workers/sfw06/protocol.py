@@ -55,6 +55,7 @@ def build_study(
         pilot=Pilot(design.PILOT_CELLS, design.PILOT_REPEATS),
         protocol=_protocol(subject),
         departures=[*departures, *SHARED_DEPARTURES],
+        timings=["t_grad", "gradients", "setup_cpu", "fit_cpu"],
         tables=make_tables,
         figures=make_figures,
     )
