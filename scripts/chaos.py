@@ -86,6 +86,9 @@ class Chaos:
     def amend(self):
         """The workers wait meanwhile, since one that met the edit before its amendment would give up."""
         self.wake(everyone=True)
+        self.set_pace(0.05)
+        wait_for(lambda: self.left() < self.options.tasks, PATIENCE)
+        self.set_pace(3600)
         self.db.write(lambda _: [self.freeze(place, PATIENCE, whole=True) for place in self.workers])
         self.write_study(AMENDED_METHODS)
         (self.folder / "no-pace").write_text("0")

@@ -13,7 +13,7 @@ from itcq.store.engine.transaction import Transaction
 from itcq.store.queue import Job
 from itcq.store.results import Results
 from itcq.store.studies import Registration, registration
-from itcq.store.tables import Condition, among, cell, environment, study, task, version, worker
+from itcq.store.tables import Condition, among, cell, cell_data, environment, study, task, version, worker
 from itcq.store.wide import is_standing, results_table
 from itcq.study.parts import Task
 from itcq.study.rows import Result
@@ -69,6 +69,8 @@ def sample(
     wanted = rows.c.error.is_(None) & among(
         rows.c.version_id, [stored.version_id] if only_current else tx.values(versions)
     )
+    if stored.description.about.has_per_cell:
+        wanted &= rows.c.cell_id.in_(select(cell_data.c.cell_id).where(cell_data.c.error.is_(None)))
     if methods is not None:
         wanted &= rows.c.method.in_(list(methods))
     if cells is not None:
@@ -113,7 +115,9 @@ def _spread(tx: Transaction, stored: Registration, wanted: Condition) -> list[in
     if first is None:
         return []
     rng = random.Random(stored.description.design.seed)
-    stretches = [(7 * turn + 3) % _MOST for turn in range(_MOST)]
+    # The last stretch comes first. An early task may have been the first in its process, as it will be
+    # again now, and would then hide whatever it left there for the others.
+    stretches = [(7 * turn - 1) % _MOST for turn in range(_MOST)]
     starts = [first + int((last + 1 - first) * (stretch + rng.random()) / _MOST) for stretch in stretches]
     return [tx.value(ids.where(rows.c.task_id >= start).order_by(rows.c.task_id)) for start in starts]
 

@@ -68,7 +68,8 @@ THREADS = """
     from concurrent.futures import ThreadPoolExecutor, as_completed
     def part(x): time.sleep(np.random.default_rng().random() / 1000); return x
     with ThreadPoolExecutor(4) as pool:
-        total = sum(each.result() for each in as_completed([pool.submit(part, x) for x in rng.normal(size=40)]))
+        parts = [pool.submit(part, x) for x in rng.normal(size=40)]
+        total = sum(each.result() for each in as_completed(parts))
     return {"estimate": total, "truth": 0.0}
 """
 MCMC = """
@@ -79,7 +80,10 @@ MCMC = """
         draws.append(x)
     return {"estimate": np.mean(draws), "truth": 0.0}
 """
-ELAPSED = "started = time.perf_counter(); x = rng.random()\nreturn {'estimate': x, 'took': time.perf_counter() - started}"
+ELAPSED = """
+    started, x = time.perf_counter(), rng.random()
+    return {'estimate': x, 'took': time.perf_counter() - started}
+"""
 
 
 @pytest.mark.parametrize(

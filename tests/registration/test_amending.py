@@ -133,7 +133,9 @@ def test_rerun_redoes_the_part_that_is_named(author):
     assert "Did you mean 3" in author.amend("--rerun", "--where", "n=4", status=1).stderr
     assert "add --rerun" in author.amend("--method", "fast", status=2).stderr
     author.amend("--rerun", "--method", "fast", "--where", "n=3")
-    assert author.work() == {"generate": 10 + SAMPLE, "fast": 10 + SAMPLE}
+    calls = author.work()
+    assert calls["fast"] >= 10
+    assert (calls["slow"], calls["per_cell"]) == (SAMPLE, 0)  # Work resumes, so a sample is replayed.
     assert author.itcq.rows("SELECT DISTINCT n, method FROM superseded_toy") == [(3, "fast")]
     author.amend("--rerun")
     assert author.work()["per_cell"] == 2

@@ -25,7 +25,7 @@ def write(itcq, methods="'narrow': narrow, 'wide': wide", until="Until(0.1, 'bia
 
 
 def reps(itcq):
-    return dict(itcq.rows("SELECT sd, max(rep) FROM results_toy GROUP BY 1"))
+    return {float(sd): n for sd, n in itcq.rows("SELECT sd, max(rep) FROM results_toy GROUP BY 1")}
 
 
 def rows(itcq):
@@ -138,7 +138,7 @@ def stop(rule, **metrics):
 
 @pytest.mark.parametrize("coverage", [0.5, 0.8, 0.95, 0.99])
 def test_stopping_moves_coverage_and_bias_by_under_a_fifth_of_their_mcse(coverage):
-    """Each mean is compared with that of a fixed number of the same draws, which takes out most of the noise."""
+    """Each mean is set against that of a fixed number of the same draws, which cancels most noise."""
     from scipy.stats import norm
 
     estimate = np.random.default_rng(1).normal(size=(1000, 400))
