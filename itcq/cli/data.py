@@ -41,6 +41,21 @@ FormatOption = Annotated[Format | None, typer.Option(help="By default, from the 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
 
 
+def check_report_request(format: Format | None, output: Path | None) -> str:
+    """The report's format. It raises if such a report could not be written, so call it before any work."""
+    if output:
+        target = output.expanduser().resolve()
+        if target.is_dir():
+            raise ItcqError(f"{output} is a folder. Give -o the name of a file.")
+        if not target.parent.is_dir():
+            raise ItcqError(f"There is no folder {target.parent} to write {target.name} in.")
+    if format or not (output and output.suffix):
+        return str(format or Format.text)
+    if output.suffix.lower() not in _EXTENSIONS:
+        raise ItcqError(f"The format of {output} is not clear from its name. Add --format text|json|md|html.")
+    return _EXTENSIONS[output.suffix.lower()]
+
+
 def report(
     studies: Annotated[
         list[str] | None, typer.Argument(metavar="[STUDY]...", help="By default, all.")
@@ -62,9 +77,7 @@ def report(
     Example:
       itcq report mod11 -o report.html
     """
-    chosen = format or (_EXTENSIONS.get(output.suffix.lower()) if output and output.suffix else "text")
-    if chosen is None:
-        raise ItcqError(f"The format of {output} is not clear from its name. Add --format text|json|md|html.")
+    chosen = check_report_request(format, output)
     if target_mcse is not None and not target_mcse > 0:
         raise typer.BadParameter("it must be above 0.", param_hint="--target-mcse")
     with opened(db) as database:
@@ -76,7 +89,7 @@ def report(
         write_report(
             database,
             names,
-            format=str(chosen),
+            format=chosen,
             output=output and output_path(database, output),
             figures=figures and figures.resolve(),
             figure_format=str(figure_format),

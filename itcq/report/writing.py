@@ -13,6 +13,7 @@ from rich.console import Console
 from itcq.analysis.analysis import Analysis, analyse, failure
 from itcq.analysis.projection import TARGET_MCSE
 from itcq.errors import CodeUnavailable, ItcqError
+from itcq.output import save, show
 from itcq.report.compose import Composer, summary
 from itcq.report.document import Block, Heading, Paragraph, Picture
 from itcq.report.formats.json import render_json, strict, study_json
@@ -21,6 +22,7 @@ from itcq.report.formats.text import render_text
 from itcq.runtime.loading import load_registered
 from itcq.store.database import Database
 from itcq.store.stored_study import read_study, store_findings
+from itcq.study.design import PILOT_SUFFIX
 
 FORMATS = ("text", "json", "md", "html")
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -45,6 +47,11 @@ def write_report(
     Markdown's figures go in a folder beside `output` unless `figures` names another. Raises `ItcqError`,
     after writing, if a study's `decide`, or a function in a claim, raised on final results.
     """
+    if target_mcse is not None and not any(name.endswith(PILOT_SUFFIX) for name in names):
+        raise ItcqError(
+            "--target-mcse sizes a study from its pilot, and this report has no pilot. "
+            "To make a study more precise, use `itcq extend --until-mcse`."
+        )
     target_mcse = TARGET_MCSE if target_mcse is None else target_mcse
     _check_request(format, output, figure_format, target_mcse)
     linked = "svg" if figure_format == "pdf" else figure_format  # Markdown cannot show a PDF.
@@ -78,9 +85,10 @@ def write_report(
         blocks = verdicts + blocks
 
     if figures and images:
+        figures.mkdir(parents=True, exist_ok=True)
         for name, files in images.items():
             for each in saved:
-                _save(figures / f"{name}.{each}", files[each], make_folder=True)
+                save(figures / f"{name}.{each}", files[each])
         log.info("Saved the figures in %s.", figures)
     if format == "json":
         text = render_json(studies)
@@ -96,14 +104,9 @@ def write_report(
         colour = output is None and bool(console.color_system) and not console.no_color
         text = render_text(blocks, width=min(max(console.width, 60), 120) if on_screen else 80, colour=colour)
     if output:
-        _save(output, text.encode())
+        save(output, text.encode())
     else:
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(
-            text.encode(encoding, "xmlcharrefreplace" if format == "html" else "backslashreplace").decode(
-                encoding
-            )
-        )
+        show(text, "xmlcharrefreplace" if format == "html" else "backslashreplace")
     if broken:
         raise ItcqError("\n".join(broken))
 
@@ -149,12 +152,3 @@ def _drawn(blocks: Iterable[Block], formats: Collection[str], images: Images) ->
                 log.warning("Figure %r", text)
                 block = Paragraph(text, block.label, "warning")
         yield block
-
-
-def _save(path: Path, content: bytes, *, make_folder: bool = False) -> None:
-    try:
-        if make_folder:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-    except OSError as error:
-        raise ItcqError(f"Cannot write {path}: {error.strerror}.") from None

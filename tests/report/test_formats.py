@@ -206,7 +206,7 @@ def test_a_request_that_cannot_be_met_says_why(bench):
     bench.init(PLAIN).work()
     for options, message in [
         ({"format": "docx"}, "no format 'docx'"),
-        ({"target_mcse": 0}, "positive"),
+        ({"target_mcse": 0.01}, "has no pilot"),
         ({"output": bench.folder / "no" / "report.txt"}, "there is no folder"),
         ({"output": bench.folder}, "Is a directory"),
     ]:
