@@ -24,7 +24,7 @@ def test_the_quickstart(itcq):
     script = "".join(blocks("quickstart.md", "sh"))
     subprocess.run(["sh", "-ec", script], cwd=itcq.folder, env=os.environ | {"PATH": path}, check=True)
     report = itcq.report("skew")
-    assert (report["tasks"]["done"], report["findings"][0]["outcome"]) == (3000, "undercovers")
+    assert (report["tasks"]["done"], report["findings"][0]["outcome"]) == (3000, "fails")
     assert "<svg" in (itcq.folder / "skew.html").read_text()
     assert len((itcq.folder / "skew.csv").read_text().splitlines()) == 2001
 
@@ -48,7 +48,7 @@ def test_the_views_have_the_documented_columns(either):
     either("init", either.study())
     page = (ROOT / "docs/sql.md").read_text()
     documented = re.findall(r"^\| `(\w+)` \| [^|]+ \| (.+) \|$", page, re.MULTILINE)
-    assert len(documented) == 5
+    assert len(documented) == 6
     for view, columns in documented:
         header = either("sql", f"SELECT * FROM {view} LIMIT 0", "--csv").stdout
         assert header.strip().split(",") == re.findall(r"`(\w+)`", columns)

@@ -108,7 +108,7 @@ def test_extensions_survive_amendments_and_leave_the_registered_verdict_in_sight
     assert reps(itcq) == extended | {2: 10}
     itcq("amend", write(itcq, **design), "--reason", "No cell")
     itcq("work")
-    assert itcq.report()["findings_as_registered"] == registered
+    assert itcq.report()["as_registered"]["findings"] == registered
 
 
 @pytest.mark.parametrize(
