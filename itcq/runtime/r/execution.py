@@ -25,6 +25,8 @@ from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and their characters.
 _STATES = 4_000  # The most that one request holds, which is 10 MB.
+# Being woken for each part would cost more than a quick part does, so those are read after a pause.
+_QUICK, _PAUSE, _SMALL = 0.000_5, 0.002, 4_000  # seconds, seconds and bytes
 _TYPES: dict[str, Callable[[float], Any]] = {"numeric": float, "integer": int, "logical": bool}
 _NO_REPLY = Reply()
 
@@ -59,6 +61,7 @@ class Execution:
         self._layouts: dict[str | None, _Layout | list[Result]] = {}
         self._final_states = FinalStates("set.seed()")
         self._is_busy = False
+        self._pause = 0.0
 
     def run_cell(self, key: str) -> Part:
         state = streams.cell_state(self._design.seed, key, pilot=self._pilot)
@@ -106,18 +109,19 @@ class Execution:
 
     def _run_task(self, task: Task) -> Generator[Part, None, tuple[Part, bool]]:
         """Gives every part but the last, and returns that one and whether the deadline has passed."""
-        ending = self._receive()
+        is_resumed = bool(task.succeeded or task.failed)  # Then R waits to be told which methods to run.
+        ending = self._receive(may_pause=not is_resumed)
         if not self._methods or ending.reply.error:
             return self._part(ending, task, self._results(ending, None)), bool(ending.is_late)
         found = zlib.crc32(memoryview(ending.content)[rformat.HEADER_BYTES :])
         methods = self._methods
-        if task.succeeded or task.failed:
+        if is_resumed:
             methods = task.methods_to_run(methods, same_data=found == task.data_hash)
             self.session.process.send([self._methods.index(name) + 1 for name in methods])
         part = self._part(ending, task, (), methods, found)
         for number, name in enumerate(methods, 1):
             yield part
-            ending = self._receive()
+            ending = self._receive(may_pause=not is_resumed)
             part = self._part(ending, task, self._results(ending, name), methods[number:])
         return part, bool(ending.is_late)
 
@@ -144,13 +148,14 @@ class Execution:
             )
             self._served |= new
 
-    def _receive(self) -> _Ending:
+    def _receive(self, *, may_pause: bool = False) -> _Ending:
         reply = _NO_REPLY
-        numbers, content = self.session.process.receive()
+        numbers, content = self.session.process.receive(self._pause if may_pause else 0)
         if not numbers:
             reply = self.session.read_reply(content)
             numbers, content = self.session.process.receive()
         wall_seconds, cpu_seconds, is_late = numbers[:3]
+        self._pause = _PAUSE if wall_seconds < _QUICK and len(content) < _SMALL else 0
         return _Ending(wall_seconds, cpu_seconds, is_late, numbers[3:5], numbers[5:], content, reply)
 
     def _results(self, ending: _Ending, method: str | None) -> list[Result]:

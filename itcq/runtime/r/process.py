@@ -10,6 +10,7 @@ import select
 import signal
 import struct
 import subprocess
+import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -87,10 +88,15 @@ class RProcess:
             self.kill()
             raise
 
-    def receive(self) -> Message:
-        """The next message. If R has died, `Crashed` comes only after all that it had sent."""
+    def receive(self, pause: float = 0) -> Message:
+        """The next message. If R has died, `Crashed` comes only after all that it had sent.
+
+        If none has come yet, this first sleeps for `pause` seconds, in which several may gather.
+        """
         received = self._received
         if len(received) < _COUNTS.size:
+            if pause:
+                time.sleep(pause)
             self._wait_for(_COUNTS.size)
         count, length = map(int, _COUNTS.unpack_from(received))
         start = _COUNTS.size + 8 * count
