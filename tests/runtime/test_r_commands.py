@@ -1,7 +1,9 @@
 """A study in R from the command line, on every back end."""
 
+import json
 import os
 import signal
+import statistics
 import subprocess
 from contextlib import closing
 from functools import partial
@@ -95,6 +97,32 @@ def test_an_amendment_runs_the_edited_method_alone_and_equals_a_fresh_run(tmp_pa
     itcq("work", "-j", 1)
     assert itcq.rows("SELECT DISTINCT method FROM superseded_sim") == [("boot",)]
     assert results(itcq) == expected
+
+
+def test_the_report_has_the_claims_findings_and_tables_of_a_study_that_runs_until_it_is_precise(itcq):
+    top = """
+        spread <- function(rows) c(estimate = sd(rows$estimate), mcse = 0.01, n = nrow(rows))
+        check <- list(id = "sd", measure = spread, where = list(p = list(c(0, 3))), above = 2)
+        decide <- function(results, performance) {
+          list(id = "levels", outcome = toString(performance$p), text = "The levels.", checks = check)
+        }
+    """
+    write_study(
+        itcq.folder,
+        top,
+        cells="data.frame(p = I(list(c(0, 1), c(0, 3))))",
+        repeats="list(mcse = 0.2, of = 'bias', least = 40, most = 1000)",
+        run="function(cell) list(estimate = rnorm(1, cell$p[1], cell$p[2]), truth = 0)",
+        claims="list(list(id = 'wide', text = 'It is wide.', checks = list(check)))",
+        decide="decide",
+        tables="function(results) list(reps = aggregate(rep ~ p, results, max))",
+    )
+    report = json.loads(itcq("run", "sim.R", "--format", "json", "-j", 1).stdout)["studies"][0]
+    wide = [x for (x,) in itcq.rows("SELECT estimate FROM results_sim WHERE p = '[0,3]'")]
+    assert [finding["outcome"] for finding in report["findings"]] == ["holds", "[0,1], [0,3]"]
+    assert report["findings"][0]["checks"][0]["estimate"] == pytest.approx(statistics.stdev(wide))
+    assert report["tables"]["reps"] == [{"p": "[0,1]", "rep": 40}, {"p": "[0,3]", "rep": len(wide)}]
+    assert 150 < len(wide) < 400
 
 
 def test_an_renv_project_runs_with_its_own_library_and_registers_its_lock_file(itcq, tmp_path_factory):

@@ -19,7 +19,10 @@ fit_first <- function(x) x + 30
 `second<-` <- function(x, value) c(x[1], value + replaced)
 format.trial <- function(x, ...) "a trial"
 model <- y ~ poly(x, degree)
-make <- function(k) function(data, cell) c(x = k)
+make <- function(...) {
+  mean.own <- function(x) 40
+  function(data, cell) c(x = ..1, y = mean(data))
+}
 wrapped <- Vectorize(function(x) x + boxed)
 
 plain <- function(data, cell, extra = fallback) {
@@ -30,6 +33,7 @@ plain <- function(data, cell, extra = fallback) {
 trimmed <- function(data, cell) c(x = mean(data, trim = trim) + wrapped(1), size = cell$power)
 formulas <- function(data, cell) c(a = coef(lm(model, data)), b = coef(lm("y ~ I(x^power)", data)))
 texts <- function(data, cell) c(sapply(data, "by_text"), sapply(data, paste0("fit_", cell$arm)))
+grouped <- function(data, cell) c(a = coef(lm(y ~ study, data)), level = study$level)
 computed <- function(data, cell) get(cell$arm)(data)
 decide <- function(results, performance) list(id = "f", outcome = "x", text = format(results$power > limit))
 
@@ -37,18 +41,21 @@ study <- list(
   name = "sim", seed = 1, repeats = 10, cells = expand.grid(n = 5, arm = c("first", "by_cell")),
   per_cell = function(cell) list(truth = size), generate = function(cell) rnorm(cell$n, sd = spread),
   methods = list(
-    plain = plain, trimmed = trimmed, formulas = formulas, texts = texts, made = make(7), computed = computed
+    plain = plain, trimmed = trimmed, formulas = formulas, texts = texts, made = make(7),
+    grouped = grouped, computed = computed
   ),
-  decide = decide,
+  decide = decide, level = 0.95,
   claims = list(id = "c", text = "It holds.", checks = list(id = "k", measure = "x", above = 0))
 )
 """
-METHODS = {"plain", "trimmed", "formulas", "texts", "made", "computed"}
+METHODS = {"plain", "trimmed", "formulas", "texts", "made", "grouped", "computed"}
 ALL = {"per_cell", "task", *METHODS}
 
 
 def fingerprints(folder, *edits):
     texts = {"sim.R": STUDY, "helpers.R": "helper <- function() 100"}
+    # As in an renv project, the profile runs code that cannot be traced.
+    texts |= {".Rprofile": "source('activate.R')\n", "activate.R": "local(eval(quote(NULL)))"}
     for old, new in edits:
         assert sum(text.count(old) for text in texts.values()) == 1, old
         texts = {name: text.replace(old, new) for name, text in texts.items()}
@@ -104,12 +111,15 @@ def before(rscript, tmp_path_factory):
             [("fallback <- 1", "fallback <- 2"), ("n = 5", "n = 5L")],
             {"plain", "cell 1", "cell 2", "computed"},
         ),
-        ([("settings$k <- 1", "settings$k <- 2")], {"plain", "computed"}),
+        ([("settings$k <- 1", "settings$k <- 2"), ("40", "41")], {"plain", "made", "computed"}),
         ([("replaced <- 1", "replaced <- 2")], {"plain", "computed"}),
-        ([("lagged <- 1", "lagged <- 2")], {"computed"}),
+        ([("lagged <- 1", "lagged <- 2"), ("0.95", "0.8")], {"computed", "grouped"}),
         ([('c("first", "by_cell")', 'factor(c("first", "by_cell"))')], {"cell 1", "cell 2"}),
         ([("spread <- 1", "spread <- 2")], {"task", *METHODS}),
+        ([("quote(NULL)", "quote(options(digits = 3))")], ALL),
+        ([('measure = "x"', "measure = function(rows) lagged")], {"rules"}),
         ([("size <- 3", "size <- 4")], ALL),
+        ([("size <- 3", "size <- 3; old <- registerS3method('sort', 'own', rev)")], ALL),
         ([("a trial", "the trial")], ALL),
         ([("options(digits = 7)", "options(digits = 7); old <- options(OutDec = ',')")], ALL),
         ([("options(digits = 7)", "options(digits = 7); library(splines)")], ALL),

@@ -317,6 +317,7 @@ def claim(check):
             "line 9: `atleast` is not an element of a check. Did you mean 'at_least'?",
         ),
         (claim("measure = 'bias', above = 0, where = list(n = 8)"), "Did you mean 9?"),
+        ({"cells": "list(list(1))"}, "needs a name of its own"),
         ({"top": "RNGkind('Knuth-TAOCP')"}, "cannot seed the generator"),
     ],
 )

@@ -1,8 +1,11 @@
 """From R's lists to a `Study` and its findings, so that the rules for those exist once."""
 
+from __future__ import annotations
+
 import dataclasses
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from itcq.errors import StudyError
 from itcq.study.cells import cell_key, keyed_cells
@@ -13,20 +16,30 @@ from itcq.study.spelling import suggestion
 from itcq.study.study import Pilot, Protocol, Study
 from itcq.study.until import Until
 
+if TYPE_CHECKING:
+    from itcq.stats import Estimate
+
 _FUNCTION = {"function": (True,)}  # R sends this in place of a function.
 _FUNCTIONS = ("run", "generate", "per_cell", "prepare", "decide", "tables")
 _ESTIMATE = ("estimate", "mcse", "n")
+
+
+class CellNumbers(NamedTuple):
+    """The place of each cell in R's list, by its key. A pilot that is declared has places of its own."""
+
+    study: dict[str, int]
+    pilot: dict[str, int]
 
 
 def _in_r(*_: object) -> NoReturn:
     raise AssertionError("Only the runtime calls a study's functions, and this one is in R.")
 
 
-def build_study(described: Mapping[str, Any]) -> tuple[Study, dict[bool, list[str]]]:
-    """The study, and the keys of its cells in R's order, by whether they are the pilot's."""
+def build_study(described: Mapping[str, Any]) -> tuple[Study, CellNumbers]:
     known = [*_fields(Study), "generate", "methods"]
-    known.remove("figures")
     given = _elements(described["study"], "`study`", known, ("name", "cells", "repeats", "seed"))
+    if "figures" in given:
+        raise StudyError("Only a study in Python can have `figures`. In R, draw them from `itcq export`.")
     for name in _FUNCTIONS:
         if name in given and given[name] != _FUNCTION:
             raise StudyError(f"`{name}` must be a function. Give its name, without quotes or parentheses.")
@@ -47,12 +60,28 @@ def build_study(described: Mapping[str, Any]) -> tuple[Study, dict[bool, list[st
         texts = _elements(given["protocol"], "`protocol`", _fields(Protocol))
         arguments["protocol"] = Protocol(**{name: _text(text, name) for name, text in texts.items()})
     arguments["claims"] = [_claim(claim) for claim in _lists(given.get("claims"), "`claims`")]
-    return Study(**arguments), {False: list(cells), True: list(pilot_cells)}
+    numbers = {key: number for number, key in enumerate(cells, 1)}
+    pilot_numbers = {key: number for number, key in enumerate(pilot_cells, len(cells) + 1)}
+    return Study(**arguments), CellNumbers(numbers, pilot_numbers or numbers)
 
 
 def build_findings(returned: Any) -> list[Finding]:
     """What `decide` returned: a finding, or a list of them."""
     return [_finding(finding) for finding in _lists(returned, "What `decide` returns")]
+
+
+def build_estimate(given: Any) -> Estimate:
+    from itcq.stats import Estimate
+
+    elements = _options(_elements(given, "An estimate", _ESTIMATE))
+    if len(elements) < len(_ESTIMATE) or not all(
+        isinstance(x, int | float | None) for x in elements.values()
+    ):
+        raise StudyError("An estimate needs one number each as `estimate`, `mcse` and `n`.")
+    estimate, mcse = (
+        math.nan if elements[name] is None else float(elements[name]) for name in ("estimate", "mcse")
+    )
+    return Estimate(estimate, mcse, int(elements["n"] or 0))
 
 
 def _run(generate: Any, methods: Any, given: Mapping[str, Any]) -> Any:
@@ -64,14 +93,14 @@ def _run(generate: Any, methods: Any, given: Mapping[str, Any]) -> Any:
     if not isinstance(declared, dict) or declared == _FUNCTION or not all(declared) or not declared:
         raise StudyError("`methods` must be a list with a name for each function, such as list(maic = maic).")
     for name, method in declared.items():
-        if method != _FUNCTION:
+        if method != (True,):
             raise StudyError(f"The method `{name}` must be a function, such as function(data, cell) ...")
     return compare(_in_r, dict.fromkeys(declared, _in_r))
 
 
 def _cells(design: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
     for names, levels in zip(design["names"], design["levels"], strict=True):
-        if len(set(names)) != len(levels):
+        if len(set(names) - {""}) != len(levels):
             raise StudyError("Each factor in `cells` needs a name of its own.")
         yield dict(zip(names, map(_unboxed, levels), strict=True))
 
@@ -113,19 +142,16 @@ def _checks(checks: Any) -> list[Check]:
 def _check(check: Any) -> Check:
     known = [*(name for name in _fields(Check) if name != "value"), "measure", *_ESTIMATE]
     options = _options(_elements(check, "A check", known, ("id",)))
-    numbers = [options.pop(name) for name in _ESTIMATE if name in options]
+    numbers = {name: options.pop(name) for name in _ESTIMATE if name in options}
     measure = options.pop("measure", None)
-    if isinstance(measure, str) and not numbers:
-        return Check(value=measure, **options)
-    if measure is not None or len(numbers) < 3 or not all(isinstance(x, int | float | None) for x in numbers):
+    if numbers and measure is None:
+        return Check(value=build_estimate({name: (x,) for name, x in numbers.items()}), **options)
+    if numbers or not (isinstance(measure, str) or callable(measure)):
         raise StudyError(
-            f'Check {options["id"]!r} needs a `measure`: the name of a measure, such as "coverage", or of a '
-            "metric. In `decide` it may give one number each as `estimate`, `mcse` and `n` instead."
+            f'Check {options["id"]!r} needs a `measure`: a name, such as "coverage", or a function. '
+            "In `decide` it may give `estimate`, `mcse` and `n` instead."
         )
-    from itcq.stats import Estimate
-
-    estimate, mcse = (float("nan") if number is None else float(number) for number in numbers[:2])
-    return Check(value=Estimate(estimate, mcse, int(numbers[2] or 0)), **options)
+    return Check(value=measure, **options)
 
 
 def _options(given: Mapping[str, Any]) -> dict[str, Any]:

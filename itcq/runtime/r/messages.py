@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from itcq.errors import StudyError
+from itcq.errors import Crashed, StudyError
 
 # The messages of `Study`, `Check` and the like speak of Python's values.
 _IN_R = {
@@ -13,6 +13,7 @@ _IN_R = {
     r"cells=\[\{\}\]": "cells = list(list())",
     r"\ba (dict|mapping)\b": "a named list",
     r"\b(tuple|dict)\b": "list",
+    r"\ba Protocol\b": "a named list",
     r"\bstr\b": "text",
     r"\b(\d+)\.0\b": r"\1",
     r"(?<=\w)=(?=\S|$)": " = ",
@@ -38,6 +39,8 @@ def explain(error: Exception, path: Path, message: str | None = None) -> str:
         return f"{Path(file).name}, line {line}: {mistake}"
     if place := getattr(error, "place", None):
         return f"{', line '.join(place.rsplit(':', 1))}: {message}"
+    if isinstance(error, Crashed):
+        return f"{path.name}: {message}"
     number = _line_of(message, path.read_text("utf-8", errors="replace"))
     return f"{path.name}, line {number}: {message}" if number else f"{path.name}: {message}"
 
@@ -51,7 +54,7 @@ def _line_of(message: str, text: str) -> int | None:
     place = re.search(r"(?m)^study\s*(<-|=)", code)
     names = re.findall(r"[`']([\w.]+)[`']", re.split("Did you mean|Choose from", message)[0])
     for name in reversed([re.escape(name) for name in names if name != "study"]):
-        pattern = re.compile(rf"""(?<![\w.]){name}\s*=(?!=)|["']{name}["']""")
+        pattern = re.compile(rf"""(?<![\w.]){name}\s*(=(?!=)|<-)|["']{name}["']""")
         if found := pattern.search(code, place.start() if place else 0) or pattern.search(code):
             place = found
             break

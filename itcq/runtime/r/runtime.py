@@ -9,16 +9,16 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import chdir, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from itcq.errors import Blocked, Crashed, StudyError
-from itcq.runtime.r.declarations import build_findings, build_study
+from itcq.runtime.r.declarations import build_estimate, build_findings, build_study
 from itcq.runtime.r.execution import Execution
+from itcq.runtime.r.frames import columns_of_frame, columns_of_rows
 from itcq.runtime.r.messages import explain
-from itcq.runtime.r.rformat import Record
 from itcq.runtime.r.session import LOADING_STATE, Locale, RError, Session
-from itcq.study.cells import level_json
 from itcq.study.code import Code
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
@@ -26,6 +26,8 @@ from itcq.study.parts import Part, Task
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from itcq.stats import Estimate
 
 _STDERR = 2
 
@@ -48,15 +50,11 @@ class RRuntime:
             raise StudyError(str(error)) from error
         self.locale = self._session.locale or {}
         try:
-            self.study, keys = build_study(described)
+            self.study, numbers = build_study(described | {"study": self._callable(described["study"])})
         except StudyError as error:
             self.close()
             raise StudyError(explain(error, self._path)) from error
-        # R lists the cells of a pilot that has its own design after those of the study.
-        first = len(keys[False]) + 1 if pilot and keys[True] else 1
-        self._numbers = {
-            key: number for number, key in enumerate((pilot and keys[True]) or keys[False], first)
-        }
+        self._numbers = numbers.pilot if pilot else numbers.study
         listed = [Path(os.path.normpath(path.parent / name)) for name in self.study.files]
         self._listed = Code.read(path.parent, listed)
         self._session.require_unchanged(listed)
@@ -149,24 +147,26 @@ class RRuntime:
         self, task: Task, cell_data: Mapping[str, str], rows: Sequence[Mapping[str, Any]], path: Path
     ) -> None:
         """Write an .rds file with the task's cell, its data, its generator states and these stored rows."""
-        names = dict.fromkeys(name for row in rows for name in row)
-        columns = Record({name: _column([row.get(name) for row in rows]) for name in names})
         try:
-            self._prepared().save_task(task, cell_data, columns, path)
+            self._prepared().save_task(task, cell_data, columns_of_rows(rows), path)
         except RError as error:
             raise StudyError(f"R could not write {path}: {error}.") from error
 
     def decide(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Finding]:
-        returned = self._ask("decide", results, performance) if self.study.decide else None
+        if not self.study.decide:
+            return []
+        returned = self._ask("call_decide", **_frames(results, performance))
         try:
-            return build_findings(returned)
+            return build_findings(self._callable(returned))
         except StudyError as error:
             raise StudyError(explain(error, self._path)) from None
 
     def tables(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Table]:
         import pandas as pd
 
-        returned = self._ask("tables", results, performance) if self.study.tables else {}
+        if not self.study.tables:
+            return []
+        returned = self._ask("call_tables", **_frames(results, performance))
         return [
             Table(name, pd.DataFrame(dict(zip(*table["table"], strict=True))), *table["caption"])
             for name, table in dict(returned).items()
@@ -175,31 +175,29 @@ class RRuntime:
     def figures(self, results: pd.DataFrame) -> list[Figure]:
         return []
 
-    def _ask(self, name: str, results: pd.DataFrame, performance: pd.DataFrame) -> Any:
-        frames = {"results": _columns(results), "performance": _columns(performance)}
+    def _callable(self, value: Any) -> Any:
+        """`value`, with a function in place of the number by which R knows each check's function."""
+        if isinstance(value, list):
+            return [self._callable(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        if "measure_number" in value:
+            return partial(self._measure, *value["measure_number"])
+        return {name: self._callable(item) for name, item in value.items()}
+
+    def _measure(self, number: int, rows: pd.DataFrame) -> Estimate:
+        return build_estimate(self._ask("call_measure", number=number, rows=columns_of_frame(rows)))
+
+    def _ask(self, action: str, **arguments: Any) -> Any:
         try:
-            return self._started().ask("ask_of_results", name=name, state=LOADING_STATE, **frames)
+            return self._started().ask(action, state=LOADING_STATE, **arguments)
         except (RError, Crashed) as error:
             raise StudyError(explain(error, self._path)) from None
 
 
+def _frames(results: pd.DataFrame, performance: pd.DataFrame) -> dict[str, Any]:
+    return {"results": columns_of_frame(results), "performance": columns_of_frame(performance)}
+
+
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
-
-
-def _columns(frame: pd.DataFrame) -> Record:
-    return Record(
-        {
-            str(name): column.to_numpy("float64", na_value=float("nan"))
-            if column.dtype.kind in "fiu"
-            else _column(column.astype(object).where(column.notna(), None).tolist())
-            for name, column in frame.items()
-        }
-    )
-
-
-def _column(values: list[Any]) -> list[Any]:
-    """Values that R can hold in one vector. Numbers among text, and levels that are vectors, become text."""
-    if not any(isinstance(value, str | tuple) for value in values):
-        return values
-    return [value if isinstance(value, str | None) else level_json(value) for value in values]

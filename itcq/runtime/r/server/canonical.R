@@ -25,7 +25,7 @@ read_code <- function(code, canonical_value) {
     if (is.symbol(x)) {
       name <- as.character(x)
       if (nzchar(name) && !name %in% local) {
-        add("variables", name)
+        add("variables", sub("^[.][.][0-9]+$", "...", name))
         if (name %in% setdiff(untraceable, "call")) found$is_untraceable <<- TRUE
       }
       return(list(symbol = name))
@@ -36,6 +36,7 @@ read_code <- function(code, canonical_value) {
     arguments <- as.list(x)[-1]
     add("words", names(arguments))
     if (name %in% untraceable) note_lookup(name, arguments, local)
+    if (name %in% c("...elt", "...length", "...names")) add("variables", "...")
     if (name %in% pasting) add("pieces", unlist(Filter(is.character, arguments)))
     if (is.symbol(x[[1]])) add("functions", c(name, paste0(name, "<-")))
     head <- if (is.symbol(x[[1]])) sub("^=$", "<-", name) else walk(x[[1]], local)

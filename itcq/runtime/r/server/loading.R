@@ -1,6 +1,7 @@
 # Loading the user's file, and getting ready for tasks.
 
-sourced <- character() # The study's R files.
+sourced <- character() # The R files that the study's own file has read, and that one.
+from_profile <- character() # The files that were read before it.
 before_loading <- NULL
 
 # What R would have run, had itcq not named a profile of its own.
@@ -15,7 +16,8 @@ run_profile <- function() {
 
 # Without a `locale` the study is being registered, and gets that of its author's R.
 load_file <- function(path, state, kind, locale = current_locale()) {
-  include(if (kind == "study") c("study.R", "tasks.R") else "rfunction.R")
+  include(if (kind == "study") c("study.R", "tasks.R", "reporting.R") else "rfunction.R")
+  earlier <- names(opened)
   attempt({
     impose_locale(locale)
     if (length(locale)) adopt_generator()
@@ -26,7 +28,8 @@ load_file <- function(path, state, kind, locale = current_locale()) {
     if (length(locale)) adopt_generator()
   })
   files <- finish_reading()
-  sourced <<- grep("[.]r(profile)?$", files$paths, ignore.case = TRUE, value = TRUE)
+  from_profile <<- intersect(files$paths, earlier)
+  sourced <<- grep("[.]r$", setdiff(files$paths, earlier), ignore.case = TRUE, value = TRUE)
   reply(list(files = files, locale = locale))
 }
 

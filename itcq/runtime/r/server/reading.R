@@ -16,7 +16,7 @@ is_within <- function(path, folders) any(startsWith(path, paste0(folders, "/")))
 
 # renv looks through every file of a project for the packages that it names.
 called_by_renv <- function() {
-  isNamespaceLoaded("renv") && any(vapply(sys.frames(), function(frame) identical(topenv(frame), asNamespace("renv")), NA))
+  "renv" %in% vapply(sys.frames(), function(frame) environmentName(topenv(frame)), "")
 }
 
 note_file <- function(name, mode = "r") {

@@ -3,9 +3,14 @@
 study <- NULL
 # The cells of the study, then those of its pilot, each as the named list that functions get.
 cells <- list()
+measures <- list() # The functions that checks hold.
 
-# Python knows a function only by this mark.
+# Python knows a function only by a mark, or by its place among the measures.
 as_data <- function(x, name) {
+  if (is.function(x) && name == "measure") {
+    measures <<- c(measures, x)
+    return(list(measure_number = length(measures)))
+  }
   if (is.function(x)) return(list(`function` = TRUE))
   if (is.null(x)) return(NULL)
   if (anyDuplicated(names(x)[nzchar(names(x))])) {
@@ -51,7 +56,7 @@ read_design <- function(given, repeats) {
   cells <<- c(cells, added)
   list(
     names = lapply(added, function(cell) as.character(names(cell))),
-    levels = lapply(added, function(cell) .mapply(as_level, list(cell, as.character(names(cell))), NULL)),
+    levels = lapply(added, function(cell) lapply(seq_along(cell), function(i) as_level(cell[[i]], names(cell)[i]))),
     repeats = if (is.function(repeats)) lapply(added, function(cell) as_data(user_code(repeats(cell)), "repeats"))
   )
 }
@@ -66,6 +71,8 @@ describe_study <- function() {
     declared <- study
     declared[names(study) == "cells"] <- list(TRUE)
     if (!is.null(pilot[["cells"]])) declared$pilot$cells <- TRUE
+    # A method may be named "measure".
+    if (is.list(study[["methods"]])) declared$methods <- lapply(study[["methods"]], is.function)
     design <- if (!is.null(study[["cells"]])) read_design(study[["cells"]], study[["repeats"]])
     pilot_design <- if (length(design) && length(pilot)) {
       read_design(either(pilot[["cells"]], study[["cells"]]), either(pilot[["repeats"]], study[["repeats"]]))
@@ -102,31 +109,7 @@ call_to <- function(target, first, second = NULL) {
   as.call(c(target, arguments))
 }
 
-ask_of_results <- function(name, state, results, performance) {
-  as_frame <- function(columns) {
-    columns <- lapply(columns, function(x) if (is.double(x)) replace(x, is.nan(x), NA) else x)
-    structure(columns, class = "data.frame", row.names = seq_along(if (length(columns)) columns[[1]]))
-  }
-  variables <- list(study = study, results = as_frame(results), performance = as_frame(performance))
-  call <- call_to(call("$", quote(study), as.name(name)), "results", "performance")
-  set_state(state)
-  reply(attempt({
-    answer <- user_code(eval(call, variables, global))
-    if (name == "tables") as_report_tables(answer) else as_data(answer, name)
-  }))
-}
-
-as_report_tables <- function(tables) {
-  is_named <- !length(tables) || (!is.null(names(tables)) && all(nzchar(names(tables))))
-  if (!is.list(tables) || !is_named || !all(vapply(tables, is.data.frame, NA))) {
-    refuse("`tables` must return a named list of data frames, such as list(sizes = aggregate(...)).")
-  }
-  lapply(tables, function(table) {
-    list(table = as_table(table), caption = plain(either(attr(table, "caption"), ""), "caption"))
-  })
-}
-
 trace_study <- function() {
-  include("canonical.R", "fingerprints.R")
+  include("canonical.R", "reach.R", "fingerprints.R")
   reply(attempt(fingerprints()))
 }

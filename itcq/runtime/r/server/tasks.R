@@ -50,9 +50,11 @@ check_data <- function(x, name) {
   if (is.list(x)) for (item in unclass(x)) check_data(item, name)
 }
 
+has_own_names <- function(x) !is.null(names(x)) && all(nzchar(names(x))) && !anyDuplicated(names(x))
+
 as_truth <- function(x, name) {
   values <- unlist(x, use.names = FALSE)
-  is_named <- !is.null(names(x)) && all(nzchar(names(x))) && !anyDuplicated(names(x))
+  is_named <- has_own_names(x)
   if (!(is.numeric(values) || all(is.na(values))) || length(values) != length(x) || !(is_named || length(x) == 1)) {
     refuse("The `", name, "` of `per_cell` must be one number, or a vector that is named by estimand.")
   }
@@ -63,7 +65,7 @@ as_truth <- function(x, name) {
 store_cell_data <- function(returned) {
   if (is.atomic(returned) || is.data.frame(returned)) returned <- as.list(returned)
   labels <- names(returned)
-  if (!is_list_row(returned) || (length(returned) && (is.null(labels) || !all(nzchar(labels)) || anyDuplicated(labels)))) {
+  if (!is_list_row(returned) || (length(returned) && !has_own_names(returned))) {
     refuse("`per_cell` must return a list with a name of its own for each value, such as list(truth = 0.3).")
   }
   # A data.table's pointer to itself is no part of its data.
