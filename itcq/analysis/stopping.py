@@ -84,24 +84,29 @@ def judge(rows: KeyedRows, rules: Sequence[Sequence[int | Until]], have: Sequenc
 
 def _plan(rules: Sequence[int | Until], have: int) -> Generator[Look, float, Judgement]:
     """Follow one cell's rules in turn, each from where the last one ended."""
-    reps, registered, stopping = 0, None, "precise"
+    reps, registered, unmet = 0, None, []
     for rule in rules:
         if isinstance(rule, int):
             reps = max(reps, rule)
         else:
             expected = 0.0
-            for reps in rule.waves(reps):  # noqa: B020 (the waves are fixed before `reps` changes)
-                if reps > have:
-                    wanted = max(reps, fewest_reps(rules))
-                    return Judgement(wanted, "open", registered or reps, round(min(expected, rule.most)))
-                growth = yield Look(rule, reps)
-                expected = reps * growth
-                if not growth > 1:
+            for wave in rule.waves(reps):
+                if wave > have:
+                    wanted = max(wave, fewest_reps(rules))
+                    return Judgement(wanted, "open", registered or wave, round(min(expected, rule.most)))
+                growth = yield Look(rule, wave)
+                reps, expected = wave, wave * growth
+                if not growth > 1:  # It is NaN if no row has the measure, and then more reps would not help.
                     break
-            if not growth <= 1:  # It is NaN if no row has the measure, and then more reps would not help.
-                stopping = "capped"
+            if not growth <= 1:
+                unmet.append(rule)
         registered = registered or reps
-    return Judgement(reps, stopping, registered or reps, reps)
+    if reps > have:
+        return Judgement(reps, "open", registered or reps, reps)
+    for rule in unmet:  # An extension's reps may have met a rule that ran out of its own.
+        if not (yield Look(rule, reps)) <= 1:
+            return Judgement(reps, "capped", registered or reps, reps)
+    return Judgement(reps, "precise", registered or reps, reps)
 
 
 @np.errstate(all="ignore")

@@ -115,14 +115,13 @@ def adopt(tx: Transaction, stored: Registration, now: Description) -> None:
 
 
 def _is_frozen(tx: Transaction, stored: Registration) -> bool:
-    """Whether a registered study has, or once had, a result."""
-    rows = wide.results_table(stored.id)
-    has_result = tx.run(select(rows.c.task_id).where(rows.c.error.is_(None)).limit(1)).first()
-    return bool(has_result) and not stored.description.pilot
+    return not stored.description.pilot and _tasks_done(tx, stored.id) > 0
 
 
 def _tasks_done(tx: Transaction, number: int) -> int:
-    return int(tx.value(select(func.sum(cell.c.done)).where(cell.c.study_id == number)) or 0)
+    """The tasks that have, or once had, a result. The author may have seen any of those."""
+    rows = wide.results_table(number)
+    return int(tx.value(select(func.count(rows.c.task_id.distinct())).where(rows.c.error.is_(None))))
 
 
 def _add_study(tx: Transaction, description: Description) -> int:
@@ -132,8 +131,8 @@ def _add_study(tx: Transaction, description: Description) -> int:
             raise StudyError(f"The studies {other!r} and {name!r} would share one SQL view. Rename one.")
     number = _new_id(tx)
     tx.run(study.insert().values(id=number, name=name, pilot=int(description.pilot), source="", version_id=0))
-    add_version(tx, number, description)
     wide.create_tables(tx, number)
+    add_version(tx, number, description)
     return number
 
 

@@ -71,16 +71,19 @@ def sample(
     )
     if stored.description.about.has_per_cell:
         wanted &= rows.c.cell_id.in_(select(cell_data.c.cell_id).where(cell_data.c.error.is_(None)))
-    if methods is not None:
-        wanted &= rows.c.method.in_(list(methods))
     if cells is not None:
-        ids = tx.pairs(select(cell.c.cell, cell.c.id).where(cell.c.study_id == stored.id))
-        wanted &= among(rows.c.cell_id, [ids[key] for key in cells if key in ids])
-    candidates = _spread(tx, stored, wanted & _ran_on(tx, stored, processor))
+        own_cells = tx.run(select(cell.c.id, cell.c.cell).where(cell.c.study_id == stored.id))
+        left_out = [number for number, key in own_cells if key not in cells]
+        wanted &= ~among(rows.c.cell_id, left_out)
+    of_methods = true() if methods is None else rows.c.method.in_(list(methods))
+    candidates = _spread(tx, stored, wanted & of_methods & _ran_on(tx, stored, processor))
     # The tasks that differed last time must not escape a second look.
     last = stages.last_replay(tx, stored.id)
     suspects = list(dict.fromkeys(difference.task_id for difference in last.differing)) if last else []
-    found = [each for each in _stored_tasks(tx, stored, [*suspects, *candidates], wanted) if each.results]
+    found = []
+    for each in _stored_tasks(tx, stored, [*suspects, *candidates], wanted):
+        if results := [result for result in each.results if methods is None or result.method in methods]:
+            found.append(each._replace(results=results))
 
     seconds = func.sum(cell.c.wall_seconds + cell.c.other_wall_seconds)
     total, ended = tx.run(select(seconds, func.sum(cell.c.tasks)).where(cell.c.study_id == stored.id)).one()

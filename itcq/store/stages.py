@@ -9,7 +9,7 @@ finished -> working     when more tasks are queued
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Update, select
+from sqlalchemy import Update, case, select
 
 from itcq.store.engine.transaction import Transaction
 from itcq.store.studies import StudyKey
@@ -23,6 +23,7 @@ _PENDING = select(task.c.id).where(
 _HAS_PENDING = _PENDING.order_by(task.c.study_id, task.c.id).limit(1).scalar_subquery().is_not(None)
 _IS_RUNNING = study.c.id.in_(select(task.c.study_id).where(has_state(task, "running")))
 _HAS_CHECKER = select(worker).where(worker.c.id == study.c.checker_id, has_state(worker, "alive")).exists()
+_HAS_DONE = select(cell).where(cell.c.study_id == study.c.id, cell.c.done > 0).exists()
 _HAS_OPEN_CELL = select(cell).where(cell.c.study_id == study.c.id, cell.c.stopping == "open").exists()
 _UNFINISHED = (
     select(study.c.id, study.c.name, study.c.version_id)
@@ -78,18 +79,18 @@ def reopen(tx: Transaction, study_id: int) -> None:
 def check_on_resuming(tx: Transaction, names: Collection[str], live_workers: Collection[int]) -> None:
     """Ask for a replay check of each study that is halted, or is half run and has no worker now."""
     named = study.update().where(study.c.name.in_(names))
-    has_done = select(cell).where(cell.c.study_id == study.c.id, cell.c.done > 0).exists()
     in_hand = study.c.id.in_(
         select(environment.c.study_id).where(among(environment.c.worker_id, live_workers))
     )
-    resumes = (study.c.stage == "working") & has_done & (_HAS_PENDING | _IS_RUNNING) & ~in_hand
+    resumes = (study.c.stage == "working") & _HAS_DONE & (_HAS_PENDING | _IS_RUNNING) & ~in_hand
     tx.run(named.where(resumes | (study.c.stage == "halted")).values(stage="checking", checker_id=None))
 
 
 def check_at_end(tx: Transaction, key: StudyKey) -> None:
-    """Ask for the last replay check, if nothing else is left to do."""
+    """Ask for the last replay check, if nothing else is left to do and there is anything to replay."""
     ended = (study.c.stage == "working") & ~(_HAS_PENDING | _IS_RUNNING | _HAS_OPEN_CELL)
-    tx.run(_update(key).where(ended).values(stage="checking", checker_id=None))
+    stage = case((_HAS_DONE, "checking"), else_="finished")
+    tx.run(_update(key).where(ended).values(stage=stage, checker_id=None))
 
 
 def claim_check(tx: Transaction, key: StudyKey, worker_id: int) -> bool:

@@ -153,6 +153,17 @@ def test_stopping_moves_coverage_and_bias_by_under_a_fifth_of_their_mcse(coverag
         assert abs((stopped - fixed).mean()) < stopped.std() / 5
 
 
+def test_a_cell_is_no_longer_capped_once_an_extension_meets_its_rule():
+    estimate = np.random.default_rng(1).normal(size=400)
+    frame = pd.DataFrame({"task_id": range(400), "rep": range(1, 401), "estimate": estimate})
+    keyed = KeyedRows(
+        frame.assign(method=None, error=None, truth=0.0), About(edition=2), [], np.zeros(400, int)
+    )
+    rule = Until(0.1, "bias", 20, 50)
+    assert judge(keyed, [[rule]], [400]) == [(50, "capped", 50, 50)]
+    assert judge(keyed, [[rule, 400]], [400]) == [(400, "precise", 50, 400)]
+
+
 def test_a_first_wave_in_which_every_interval_covers_does_not_stop_a_cell():
     estimate = np.zeros((1, 200))
     assert stop(Until(0.2, "coverage", 100, 200), estimate=estimate, se=estimate + 1) > 100
