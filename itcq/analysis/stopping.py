@@ -100,6 +100,10 @@ def _plan(rules: Sequence[int | Until], have: int) -> Generator[Look, float, Jud
                     break
             if not growth <= 1:
                 unmet.append(rule)
+            if (
+                np.isnan(growth) and registered
+            ):  # An extension whose method is gone keeps the reps that it ran.
+                reps = max(reps, min(have, rule.most))
         registered = registered or reps
     if reps > have:
         return Judgement(reps, "open", registered or reps, reps)

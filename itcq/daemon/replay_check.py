@@ -59,8 +59,14 @@ class FreshRuns:
         return {number: outcome for number, outcome in outcomes.items() if not outcome.interruption}
 
 
-def replay_sample(runs: FreshRuns, sample: Sequence[StoredTask], inputs: Collection[str] | None) -> Replay:
-    """`inputs` are the metrics whose differences count, or None if all do."""
+def replay_sample(
+    runs: FreshRuns, sample: Sequence[StoredTask], inputs: Collection[str] | None, *, new_rows: bool = False
+) -> Replay:
+    """`inputs` are the metrics whose differences count, or None if all do.
+
+    A row that is not among the stored results may be one that failed by the machine's fault, so it is a
+    difference only with `new_rows`.
+    """
     about = runs.description.about
     jobs = [task.job(runs.stored, about.methods) for task in sample]
     stored = _values({task.id: task.results for task in sample}, about.timings)
@@ -73,7 +79,9 @@ def replay_sample(runs: FreshRuns, sample: Sequence[StoredTask], inputs: Collect
     def run() -> tuple[set[int], Values]:
         outcomes = runs.run(jobs)
         values = _values({number: outcome.results for number, outcome in outcomes.items()}, about.timings)
-        return set(outcomes), {place: value for place, value in values.items() if place[:3] in rows}
+        return set(outcomes), {
+            place: value for place, value in values.items() if new_rows or place[:3] in rows
+        }
 
     def differ(a: Values, b: Values, tasks: set[int]) -> list[tuple[int, str | None, str | None, str]]:
         return [p for p in a | b if p[0] in tasks and not _same(a.get(p), b.get(p), scale.get(p[3], 0))]

@@ -169,10 +169,9 @@ class Worker:
         def read(tx: Transaction) -> tuple[FreshRuns, list[samples.StoredTask], set[str]] | None:
             if not (stored := _current(tx, study)):
                 return None
-            backlog, last = stages.unfinished(tx)[study], stages.last_replay(tx, study.id)
-            resumes, failed = backlog.has_pending or backlog.has_running, bool(last and last.differing)
-            # An amendment replays what it keeps, so the check at the end looks only at what came after.
-            sample = samples.sample(tx, stored, self._processor, only_current=not (resumes or failed))
+            resumes, last = stages.has_work(tx, study.id), stages.last_replay(tx, study.id)
+            failed = bool(last and last.differing)
+            sample = samples.sample(tx, stored, self._processor, only_unchecked=not (resumes or failed))
             if not sample or (
                 resumes and not failed and sum(task.seconds for task in sample) > _LONGEST_HOLD
             ):

@@ -23,7 +23,7 @@ def amendment_notices(analysis: Analysis) -> Iterator[tuple[str, str]]:
     if any(version.outdated and version.results for version in versions):
         text = (
             "Some results come from earlier code, which an amendment by itcq 0.1.0 let stand. "
-            "`itcq amend --rerun` redoes them."
+            "`itcq amend` redoes those that the edits could have changed."
         )
         yield "Mixed code", text
 

@@ -3,16 +3,17 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from sqlalchemy import TableClause, false, func, or_, select, true
 
 from itcq.errors import ItcqError
 from itcq.store import registry, seeding, stages, task_states, views, wide
 from itcq.store.engine.transaction import Transaction
-from itcq.store.studies import Registration, StudyKey, extensions, is_current, registration
+from itcq.store.studies import Registration, StudyKey, extensions, is_current, registration, stored_code
 from itcq.store.tables import Condition, among, cell, failure, has_state, study, task, version
 from itcq.store.task_states import HAS_ENDED, IS_STEP
+from itcq.study.code import Code
 from itcq.study.description import Description
 from itcq.study.replay import Replay
 from itcq.study.until import Extension, fewest_reps, most_reps
@@ -25,6 +26,26 @@ class Redo(NamedTuple):
     methods: Collection[str] | None = None
     cells: Collection[str] | None = None  # By their keys.
     per_cell: bool = False  # Whether the steps of those cells run again too.
+    version_id: int | None = None  # If it is given, only the results made under that version.
+
+
+class History(NamedTuple):
+    """What an amendment must know of a study besides its current description."""
+
+    methods: list[str]  # Those that have standing results.
+    outdated: dict[int, Code]  # The earlier code whose results itcq 0.1.0 let stand, by version's id.
+    extensions: list[Extension]
+
+    @classmethod
+    def read(cls, tx: Transaction, number: int) -> Self:
+        rows = wide.results_table(number)
+        made = tx.run(select(rows.c.method, rows.c.version_id).distinct().where(wide.is_standing(rows))).all()
+        in_use = among(version.c.id, {row.version_id for row in made})
+        outdated = tx.values(
+            select(version.c.id).where(in_use, version.c.outdated == 1).order_by(version.c.id)
+        )
+        methods = sorted({row.method for row in made} - {None})
+        return cls(methods, {each: stored_code(tx, each) for each in outdated}, extensions(tx, number))
 
 
 @dataclass
@@ -55,6 +76,7 @@ class Amendment:
     retyped: Collection[str] = ()  # Cells whose key is the same, and whose values have other types.
     data_may_differ: bool = False  # `generate` changed, and yet its results stand.
     steps_may_differ: bool = False  # The same, of `per_cell`.
+    settles_outdated: bool = False  # Whether `redo` covers the results that `History.outdated` puts in doubt.
     replay: Replay | None = None  # Of a sample of the results that stand, if one could be run.
     extension: Extension | None = None
 
@@ -84,7 +106,11 @@ def amend(tx: Transaction, old: Registration, amendment: Amendment) -> Effects:
     task_states.requeue(tx, number, has_state(task, "running"))
     withdrawn = shrink(tx, number, version_id, {ids[key]: reps.get(key, 0) for key in ids})
     stale = _is_stale(rows, [*amendment.redo, Redo(amendment.effects.removed)], ids)
+    if new.about.methods:  # A plain `run` left rows without a method, which no declared method would give.
+        stale |= rows.c.method.is_(None) & rows.c.error.is_(None)
     tx.run(rows.update().where(wide.is_standing(rows), stale).values(superseded_by=version_id))
+    if amendment.settles_outdated:
+        tx.run(version.update().where(version.c.study_id == number).values(outdated=0))
     _redo_steps(tx, number, new, amendment.redo, ids)
     if _limits(new) != _limits(old.description) and old.description.about.fingerprints:
         over_limit = select(failure.c.task_id).where(failure.c.kind.in_(["timeout", "memory"]))
@@ -162,7 +188,8 @@ def shrink(tx: Transaction, number: int, version_id: int, reps: Mapping[int, int
 def _is_stale(rows: TableClause, redo: Sequence[Redo], ids: Mapping[str, int]) -> Condition:
     def matches(part: Redo) -> Condition:
         methods = true() if part.methods is None else rows.c.method.in_(list(part.methods))
-        return methods & _in_cells(rows, part.cells, ids)
+        made_under = true() if part.version_id is None else rows.c.version_id == part.version_id
+        return methods & made_under & _in_cells(rows, part.cells, ids)
 
     return or_(false(), *map(matches, redo))
 
@@ -265,7 +292,7 @@ def _reopen_cells(
 
 def _set_stage(tx: Transaction, key: StudyKey, amendment: Amendment) -> None:
     """A failed replay check stands until the results are replayed with success, or none is left."""
-    if amendment.replay or not amendment.effects.kept_rows:
+    if amendment.replay or not stages.has_results(tx, key.id):
         stages.set_replay(tx, key, amendment.replay)
     elif (last := stages.last_replay(tx, key.id)) and last.differing:
         stages.set_replay(tx, key, last)

@@ -56,19 +56,23 @@ def sample(
     *,
     methods: Collection[str] | None = None,
     cells: Collection[str] | None = None,
-    only_current: bool = False,
+    only_unchecked: bool = False,
+    with_outdated: bool = False,
     spare_seconds: float = 0,
 ) -> list[StoredTask]:
     """A seeded sample of the tasks that ran on this kind of `processor`, or on any, spread over the run.
 
-    It has only successful results: of these `methods` and `cells` if they are given, and with `only_current`
-    those made since the last amendment. It takes 2% of the study's time, or `spare_seconds` if that is more.
+    It has only successful results, of these `methods` and `cells` if they are given. `only_unchecked`
+    leaves out those from before the last amendment, if that replayed a sample of them. It takes 2% of the
+    study's time, or `spare_seconds` if that is more.
     """
     rows = results_table(stored.id)
-    versions = select(version.c.id).where(version.c.study_id == stored.id, version.c.outdated == 0)
-    wanted = rows.c.error.is_(None) & among(
-        rows.c.version_id, [stored.version_id] if only_current else tx.values(versions)
-    )
+    query = select(version.c.id, version.c.outdated, version.c.effects).where(version.c.study_id == stored.id)
+    *earlier, current = tx.run(query.order_by(version.c.id)).all()
+    if only_unchecked and current.effects and json.loads(current.effects)["replayed"]:
+        earlier = []
+    versions = [each.id for each in (*earlier, current) if with_outdated or not each.outdated]
+    wanted = rows.c.error.is_(None) & among(rows.c.version_id, versions)
     if stored.description.about.has_per_cell:
         wanted &= rows.c.cell_id.in_(select(cell_data.c.cell_id).where(cell_data.c.error.is_(None)))
     if cells is not None:

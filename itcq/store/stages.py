@@ -14,7 +14,7 @@ from sqlalchemy import Update, case, select
 from itcq.store.engine.transaction import Transaction
 from itcq.store.studies import StudyKey
 from itcq.store.tables import Condition, among, cell, environment, has_state, study, task, worker
-from itcq.store.wide import results_table
+from itcq.store.wide import is_standing, results_table
 from itcq.study.replay import Replay
 
 _PENDING = select(task.c.id).where(
@@ -25,6 +25,7 @@ _IS_RUNNING = study.c.id.in_(select(task.c.study_id).where(has_state(task, "runn
 _HAS_CHECKER = select(worker).where(worker.c.id == study.c.checker_id, has_state(worker, "alive")).exists()
 _HAS_DONE = select(cell).where(cell.c.study_id == study.c.id, cell.c.done > 0).exists()
 _HAS_OPEN_CELL = select(cell).where(cell.c.study_id == study.c.id, cell.c.stopping == "open").exists()
+_HAS_WORK = _HAS_PENDING | _IS_RUNNING | _HAS_OPEN_CELL
 _UNFINISHED = (
     select(study.c.id, study.c.name, study.c.version_id)
     .add_columns(study.c.stage, _HAS_PENDING, _IS_RUNNING, _HAS_CHECKER, study.c.blocked)
@@ -50,12 +51,23 @@ def unfinished(tx: Transaction) -> dict[StudyKey, Backlog]:
     }
 
 
+def has_work(tx: Transaction, study_id: int) -> bool:
+    """Whether tasks are pending or running, or may still be added."""
+    return bool(tx.value(select(_HAS_WORK).where(study.c.id == study_id)))
+
+
 def has_open_cells(tx: Transaction, study_id: int) -> bool:
     """Whether a stopping rule may still add reps."""
     return bool(tx.value(select(_HAS_OPEN_CELL).where(study.c.id == study_id)))
 
 
-def has_result(tx: Transaction, key: StudyKey) -> bool:
+def has_results(tx: Transaction, study_id: int) -> bool:
+    """Whether any successful result stands."""
+    rows = results_table(study_id)
+    return bool(tx.value(select(select(rows).where(is_standing(rows), rows.c.error.is_(None)).exists())))
+
+
+def has_succeeded(tx: Transaction, key: StudyKey) -> bool:
     """Whether anything has succeeded under this version."""
     rows = results_table(key.id)
     succeeded = select(rows).where(rows.c.version_id == key.version_id, rows.c.error.is_(None))
@@ -68,10 +80,9 @@ def set_blocked(tx: Transaction, key: StudyKey, reason: str | None) -> None:
 
 def reopen(tx: Transaction, study_id: int) -> None:
     """Let workers take up a study again, if anything is left to do. A halted one stays halted."""
-    has_work = _HAS_PENDING | _IS_RUNNING | _HAS_OPEN_CELL
     tx.run(
         study.update()
-        .where(study.c.id == study_id, study.c.stage == "finished", has_work)
+        .where(study.c.id == study_id, study.c.stage == "finished", _HAS_WORK)
         .values(stage="working")
     )
 
@@ -82,13 +93,13 @@ def check_on_resuming(tx: Transaction, names: Collection[str], live_workers: Col
     in_hand = study.c.id.in_(
         select(environment.c.study_id).where(among(environment.c.worker_id, live_workers))
     )
-    resumes = (study.c.stage == "working") & _HAS_DONE & (_HAS_PENDING | _IS_RUNNING) & ~in_hand
+    resumes = (study.c.stage == "working") & _HAS_DONE & _HAS_WORK & ~in_hand
     tx.run(named.where(resumes | (study.c.stage == "halted")).values(stage="checking", checker_id=None))
 
 
 def check_at_end(tx: Transaction, key: StudyKey) -> None:
     """Ask for the last replay check, if nothing else is left to do and there is anything to replay."""
-    ended = (study.c.stage == "working") & ~(_HAS_PENDING | _IS_RUNNING | _HAS_OPEN_CELL)
+    ended = (study.c.stage == "working") & ~_HAS_WORK
     stage = case((_HAS_DONE, "checking"), else_="finished")
     tx.run(_update(key).where(ended).values(stage=stage, checker_id=None))
 

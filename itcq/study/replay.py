@@ -83,7 +83,8 @@ class Replay:
         if others := sorted({each.metric for each in self.differences if not each.counts}):
             text = (
                 f"Fresh runs differ from what is stored in {', '.join(others)}, which no measure or check "
-                "reads. If that is a measurement, name it in `timings`."
+                "reads. If that is a measurement, name it in `timings`. Otherwise it depends on an earlier "
+                "task, or on something that has changed."
             )
             found.append(("Not reproduced", text))
         return found

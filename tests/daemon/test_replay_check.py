@@ -118,3 +118,22 @@ def test_a_failure_that_an_earlier_task_caused_does_not_count(itcq):
     itcq("work")
     assert itcq.rows("SELECT error, count(*) FROM failures GROUP BY 1") == [("ValueError: its own", 3)]
     assert itcq.progress() == (0, 0, 20, 3)
+
+
+def test_an_extension_never_pools_its_reps_with_those_of_other_inputs(itcq):
+    itcq("run", itcq.study(READS))
+    itcq("extend", "toy", "--reason", "More", "--until-mcse", 0.01, "--of", "bias", "--most", 9)
+    itcq("work", env={"OFFSET": "1"}, status=3)
+    assert itcq.progress() == (0, 0, 10, 0)
+
+
+def test_a_mended_study_runs_although_some_of_its_tasks_had_failed(itcq):
+    def write(method):
+        run = f"compare(run, {{'m': lambda data, cell, rng: {{'estimate': {method}}}}})"
+        return itcq.study("return 1 / (cell['n'] - 1) + rng.random()", top="kept = {}", run=run)
+
+    itcq("init", write("kept.setdefault(0, data)"))
+    itcq("work", status=3)
+    itcq("amend", write("data"), "--reason", "No cache")
+    itcq("work")
+    assert itcq.progress() == (0, 0, 5, 5)

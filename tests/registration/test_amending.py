@@ -180,3 +180,19 @@ def test_a_higher_timeout_redoes_what_timed_out(itcq):
     itcq("run", itcq.study(body, repeats=1, timeout=0.1))
     itcq("amend", itcq.study(body, repeats=1, timeout=60), "--reason", "Too strict")
     assert itcq.progress() == (1, 0, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "message"),
+    [
+        ("run", "compare(run, {'a': lambda data, cell, rng: data})", "None of the results can be replayed"),
+        (
+            "lambda c, r: [{'method': 'a', 'x': 1}]",
+            "lambda c, r: [{'method': m, 'x': 1} for m in 'ab']",
+            "b: x",
+        ),
+    ],
+)
+def test_keep_is_refused_if_the_rows_would_be_other_ones(itcq, before, after, message):
+    itcq("run", itcq.study(run=before))
+    assert message in itcq("amend", itcq.study(run=after), "--reason", "Why", "--keep", status=1).stderr

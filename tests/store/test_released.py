@@ -16,6 +16,7 @@ from support import ROOT
 
 from itcq.store import Database, tables
 from itcq.store.wide import results_table
+from itcq.study.code import Code
 
 RELEASED = ROOT / "tests/data/schema1"
 HALF_RUN = RELEASED / "half_run"
@@ -92,6 +93,25 @@ def test_a_method_added_after_the_upgrade_runs_alone(itcq, loaded_first):
     ]
 
 
+def test_results_that_the_release_let_stand_under_a_fix_are_redone_by_the_next_amendment(itcq):
+    restore(itcq, HALF_RUN / "sqlite.sql")
+    text = (HALF_RUN / "pair.py").read_text()
+    fixed = itcq.write("pair.py", text.replace("np.median(data)", "np.median(data) / 2"))
+    code = Code.read(itcq.folder, [fixed])
+    with closing(sqlite3.connect(itcq.db)) as db, db:  # This is what `amend` did without --rerun.
+        [row] = db.execute("SELECT * FROM itcq_version WHERE study_id = 1")
+        db.execute(f"INSERT INTO itcq_version VALUES (9, 1, ?, ?{', ?' * 9})", (row[2], code.hash, *row[4:]))
+        db.execute("INSERT INTO itcq_file VALUES (9, 'pair.py', ?, ?)", code.files["pair.py"])
+        db.executescript(
+            "UPDATE itcq_study SET version_id = 9 WHERE id = 1; UPDATE itcq_meta SET last_id = 9"
+        )
+    itcq("work", "--study", "pair")
+    assert "Mixed code" in str(itcq.report("pair")["notices"])
+    itcq("amend", "pair", "--reason", "Settle the fix")
+    assert itcq.rows("SELECT method, count(*) FROM superseded_pair GROUP BY 1") == [("median", 10)]
+    assert "Mixed code" not in str(itcq.report("pair")["notices"])
+
+
 def test_a_built_in_study_that_itcq_has_edited_keeps_its_results(itcq):
     restore(itcq, HALF_RUN / "sqlite.sql")
     before = itcq.rows("SELECT * FROM results_sfw06_pilot")
@@ -104,6 +124,7 @@ def test_a_built_in_study_that_itcq_has_edited_keeps_its_results(itcq):
 
 KILLED_MIDWAY = """
 import os, signal, sys
+from itcq.study.code import Code
 from itcq.store import Database, views
 views.create_provenance = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 Database(sys.argv[1])
