@@ -63,20 +63,14 @@ def expected(rscript, tmp_path_factory):
     return results(itcq)
 
 
-def test_four_workers_on_postgresql_store_the_same_rows(tmp_path, postgres_url, expected):
-    itcq = registered(tmp_path, postgres_url)
-    itcq("work", "-j", 4)
-    assert results(itcq) == expected
-
-
-def test_the_rows_are_the_same_after_r_and_the_worker_have_been_killed(tmp_path, expected):
+def test_four_workers_on_postgresql_store_the_same_rows_after_being_killed(tmp_path, postgres_url, expected):
     (marks := tmp_path / "marks").mkdir()
-    with closing(registered(tmp_path)) as itcq:
+    with closing(registered(tmp_path, postgres_url)) as itcq:
         worker = itcq.start("work", "-j", 1, env={"CRASH": str(marks)})
         wait_for(lambda: any(marks.iterdir()))
         os.killpg(worker.pid, signal.SIGKILL)
         worker.wait()
-        itcq("work", "-j", 1, env={"CRASH": str(marks)})
+        itcq("work", "-j", 4, env={"CRASH": str(marks)})
     assert len(list(marks.iterdir())) > 1
     assert results(itcq) == expected
 

@@ -69,8 +69,7 @@ def test_each_task_finds_the_session_as_loading_left_it(write):
     """
     with prepared(write(code)) as runtime:
         found = rows(run(runtime))
-    # After closeAllConnections(), itcq opens each of its own two pipes again only when it needs it.
-    assert max(row.pop("connections") for row in found) == 2
+    assert found[0]["connections"] == 2  # These are itcq's own pipes.
     assert found == [found[0] | {"sinks": 2, "devices": 0, "files": 1, "kept": "kept", "options": "1"}] * 6
 
 
@@ -150,6 +149,7 @@ def test_a_study_from_the_first_release_keeps_its_order_its_generator_and_its_un
 
 def test_the_files_that_loading_reads_are_registered_and_those_that_it_writes_are_not(write, tmp_path):
     (tmp_path / "R").mkdir()
+    (tmp_path / "late.R").touch()
     files = {"R/a.R": "a <- 1", "k.csv": "k\n2\n", ".Renviron": "B=3\n", "renv.lock": "{}", "unused.csv": ""}
     for name, text in (files | {".Rprofile": "source(paste0('p', '.R'))\n", "p.R": "p <- 4"}).items():
         (tmp_path / name).write_text(text)
@@ -159,11 +159,11 @@ def test_the_files_that_loading_reads_are_registered_and_those_that_it_writes_ar
         cached <- 5
         if (file.exists("cache.RData")) load("cache.RData") else save(cached, file = "cache.RData")
         cat("loaded\\n", file = "log.txt", append = TRUE); log <- readLines("log.txt")
-        one <- function(cell) c(x = a + k + as.numeric(Sys.getenv("B")) + p + cached)
+        one <- function(cell) { source("late.R"); c(x = a + k + as.numeric(Sys.getenv("B")) + p + cached) }
     """
     registered = describe(str(write(code)), pilot=False)
     expected = {"sim.R", "R/a.R", "k.csv", ".Renviron", "renv.lock", ".Rprofile", "p.R", "cache.RData"}
-    assert registered.code.files.keys() - {"mixed.py"} == expected
+    assert registered.code.files.keys() - {"mixed.py"} == {*expected, "late.R"}
     assert first_row(registered) == {"x": 15}
     (tmp_path / "R/b.R").write_text("a <- 2")
     with pytest.raises((Blocked, CodeUnavailable), match=r"b\.R"):

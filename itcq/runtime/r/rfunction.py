@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import subprocess
 import threading
 import warnings
@@ -15,6 +14,7 @@ from itcq.errors import Blocked, Crashed, StudyError
 from itcq.runtime.r import registration
 from itcq.runtime.r.rformat import Record
 from itcq.runtime.r.session import STATE_BYTES, RError, RWarning, Session
+from itcq.runtime.r.sources import named_sources
 from itcq.study.code import File
 from itcq.study.reseeding import FinalStates
 
@@ -27,14 +27,6 @@ R_FILES: list[Path] = []  # Those of every RFunction that the study being loaded
 R_VERSIONS: dict[str, str] = {}  # Of R and of the packages that any RFunction has used so far.
 
 _NO_R_LOCALE = {"collation": "C", "dates": "C"}  # For a study that is registered where there is no R.
-
-_STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
-_NOT_CODE = rf"#[^\n]*|{_STRING}"  # Matched first, so that what is inside is passed over.
-_SOURCE = re.compile(
-    rf"{_NOT_CODE}|\bsource(?:Cpp)?\s*\(\s*(?:\w+\s*=\s*(?:TRUE|FALSE|T|F)\s*,\s*)*(?:file\s*=\s*)?"
-    rf"(?:(?:file\.path|(?:here::)?here)\s*\(\s*)?((?:{_STRING}\s*,?\s*)+)",
-    re.DOTALL,
-)
 
 
 class RFunction:
@@ -50,8 +42,7 @@ class RFunction:
         if not self.path.is_file():
             raise StudyError(f"The R file {self.path} does not exist.")
         self._registration = registration.current()
-        named = _sources(self._folder / ".Rprofile", self._folder, _sources(self.path, self._folder, []))
-        self._hashes = {file: File.read(file).hash for file in named}
+        self._hashes = {file: File.read(file).hash for file in named_sources(self.path, self._folder)}
         if self._registration.is_being_made:
             self._observe()
         self.files = list(self._hashes)
@@ -132,18 +123,3 @@ def _pass_on(session: Session) -> None:
     R_VERSIONS.update(session.versions)
     for message in session.take_warnings():
         warnings.warn(message, RWarning, stacklevel=3)
-
-
-def _sources(path: Path, folder: Path, found: list[Path]) -> list[Path]:
-    """Add `path` to `found`, and every file that it sources by a literal path.
-
-    Observing R misses those that a function sources during a task, and all of them on a machine without R.
-    """
-    if path in found or not path.is_file():
-        return found
-    found.append(path)
-    for strings in filter(None, _SOURCE.findall(path.read_text("utf-8", errors="surrogateescape"))):
-        parts = [string[1:-1] for string in re.findall(_STRING, strings)]
-        for base in (folder, path.parent):  # The second is for source(chdir = TRUE).
-            _sources(Path(os.path.normpath(base / Path(*parts).expanduser())), folder, found)
-    return found

@@ -19,6 +19,7 @@ from itcq.runtime.r.execution import Execution
 from itcq.runtime.r.frames import columns_of_frame, columns_of_rows
 from itcq.runtime.r.messages import explain
 from itcq.runtime.r.session import LOADING_STATE, Locale, RError, Session
+from itcq.runtime.r.sources import named_sources
 from itcq.study.code import Code
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
@@ -56,6 +57,8 @@ class RRuntime:
             raise StudyError(explain(error, self._path)) from error
         self._numbers = numbers.pilot if pilot else numbers.study
         listed = [Path(os.path.normpath(path.parent / name)) for name in self.study.files]
+        # A file that only a task sources is as if it were listed.
+        listed += [file for file in named_sources(path, path.parent) if file not in self._session.files]
         self._listed = Code.read(path.parent, listed)
         self._session.require_unchanged(listed)
         read = {os.path.relpath(file, path.parent): content for file, content in self._session.files.items()}

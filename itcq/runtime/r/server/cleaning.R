@@ -19,7 +19,7 @@ temporary_folder <- tempdir()
 remember_session <- function() {
   replies()
   clean <<- list(
-    sinks = sink.number(), message_sink = sink.number("message"), connections = getAllConnections(),
+    sinks = sink.number(), message_sink = sink.number("message"), connections = open_connections(),
     folder = getwd(), devices = grDevices::dev.list(), files = temporary_files(), options = options(),
     collation = current_collation(), dates = Sys.getlocale("LC_TIME"), attached = search()
   )
@@ -53,14 +53,20 @@ restore_session <- function() {
   remember_outline()
 }
 
+open_connections <- function() lapply(setdiff(getAllConnections(), 0:2), getConnection)
+
+# Numbers are used again once a connection is closed, so connections are told apart by their ids.
+is_among <- function(connection, others) {
+  any(vapply(others, function(other) identical(attr(other, "conn_id"), attr(connection, "conn_id")), NA))
+}
+
 # A cluster's sockets stay open, and so does a connection that is kept in a global variable.
 close_connections <- function() {
-  added <- setdiff(getAllConnections(), c(clean$connections, requests(), replies()))
-  if (!length(added)) return()
-  kept <- unlist(eapply(global, function(x) if (inherits(x, "connection")) list(attr(x, "conn_id"))))
-  for (connection in lapply(added, getConnection)) {
-    is_kept <- any(vapply(kept, identical, NA, attr(connection, "conn_id")))
-    if (!is_kept && !inherits(connection, c("sockconn", "servsockconn"))) try(close(connection), silent = TRUE)
+  own <- c(clean$connections, list(requests(), replies()))
+  for (connection in open_connections()) {
+    if (is_among(connection, own) || inherits(connection, c("sockconn", "servsockconn"))) next
+    in_variables <- Filter(function(x) inherits(x, "connection"), as.list(global, all.names = TRUE))
+    if (!is_among(connection, in_variables)) try(close(connection), silent = TRUE)
   }
 }
 

@@ -43,7 +43,9 @@ has_side_effect <- function(statement) {
 
 changed <- function(now, before) {
   names <- sort(names(now), method = "radix")
-  now[Filter(function(name) !identical(now[name], before[name]), names)]
+  # The temporary folder has another name in every process.
+  is_temporary <- function(x) is.character(x) && any(startsWith(x, temporary_folder), na.rm = TRUE)
+  Filter(Negate(is_temporary), now[Filter(function(name) !identical(now[name], before[name]), names)])
 }
 
 # Packages keep their own functions and state among the options too.
@@ -51,10 +53,12 @@ is_setting <- function(x) is.atomic(x) || (is.function(x) && !isNamespace(topenv
 
 # What every part depends on, whatever it names.
 shared_state <- function() {
-  statements <- unlist(lapply(sourced, function(path) as.list(parsed(path, keep.source = FALSE))))
+  # The code of a package is not traced, even if pkgload::load_all() has read it from the study's files.
+  in_package <- vapply(normalizePath(sourced), is_within, NA, file.path(package_folders(), "R"))
+  statements <- unlist(lapply(sourced[!in_package], function(path) as.list(parsed(path, keep.source = FALSE))))
   list(
     prepare = study[["prepare"]],
-    profile = unname(tools::md5sum(from_profile)),
+    files = unname(tools::md5sum(c(from_profile, sourced[in_package]))),
     statements = Filter(has_side_effect, statements),
     options = Filter(is_setting, changed(options(), before_loading$options)),
     variables = changed(as.list(Sys.getenv()), as.list(before_loading$variables)),

@@ -47,14 +47,18 @@ watch_reading <- function() {
     }
   }
   for (name in names(unwatched)) replace_in_base(name, watcher(name))
-  for (name in c(".Renviron", "renv.lock")) if (file.exists(name)) note_file(name)
+  for (name in c(".Renviron", "renv.lock", Sys.getenv("R_PROFILE_USER"))) if (file.exists(name)) note_file(name)
+}
+
+package_folders <- function() {
+  normalizePath(vapply(setdiff(loadedNamespaces(), "base"), getNamespaceInfo, "", "path"), mustWork = FALSE)
 }
 
 # Stops observing, and gives the files that were read and belong to no library.
 finish_reading <- function() {
   for (name in names(unwatched)) replace_in_base(name, unwatched[[name]])
-  packages <- vapply(setdiff(loadedNamespaces(), "base"), getNamespaceInfo, "", "path")
-  libraries <- normalizePath(c(R.home(), .libPaths(), packages, tempdir(), folder), mustWork = FALSE)
+  installed <- Filter(function(package) dir.exists(file.path(package, "Meta")), package_folders())
+  libraries <- normalizePath(c(R.home(), .libPaths(), installed, tempdir(), folder), mustWork = FALSE)
   libraries <- libraries[!vapply(libraries, is_within, NA, path = paste0(study_folder, "/"))]
   is_own <- function(path) utils::file_test("-f", path) && !is_within(normalizePath(path), libraries)
   paths <- Filter(is_own, as.character(names(opened)))

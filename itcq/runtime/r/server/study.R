@@ -110,6 +110,7 @@ call_to <- function(target, first, second = NULL) {
 }
 
 trace_study <- function() {
+  compiler::enableJIT(0) # Compiling this code would take longer than running it.
   include("canonical.R", "reach.R", "fingerprints.R")
   reply(attempt(fingerprints()))
 }
