@@ -73,6 +73,19 @@ def test_each_task_finds_the_session_as_loading_left_it(write):
     assert found == [found[0] | {"sinks": 2, "devices": 0, "files": 1, "kept": "kept", "options": "1"}] * 6
 
 
+def test_a_file_and_a_connection_that_the_first_task_keeps_in_variables_serve_later_ones(write):
+    code = """
+        path <- log <- NULL
+        one <- function(cell) {
+          if (is.null(path)) log <<- file(path <<- tempfile(), "w")
+          writeLines("task", log); flush(log)
+          c(lines = length(readLines(path)))
+        }
+    """
+    with prepared(write(code, repeats=2)) as runtime:
+        assert rows(run(runtime)) == [{"lines": count} for count in (1, 2, 3, 4)]
+
+
 @pytest.fixture(scope="module")
 def library(rscript, tmp_path_factory):
     """It has the package tipper, which draws a number and sets an option as it loads."""

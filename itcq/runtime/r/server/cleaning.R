@@ -82,9 +82,10 @@ remove_temporary_files <- function() {
   found <- temporary_files()
   if (identical(found, clean$files)) return()
   if (!length(found)) dir.create(temporary_folder, showWarnings = FALSE) # Even "." is gone.
-  # Code that a task has compiled and loaded stays, or each task would compile it again.
-  compiled <- paste0(vapply(getLoadedDLLs(), `[[`, "", "path"), "/")
+  # What a task made for later ones stays: code that it compiled and loaded, or a file that a variable names.
+  named <- Filter(function(x) is.character(x) && length(x) == 1, as.list(global, all.names = TRUE))
+  in_use <- paste0(c(vapply(getLoadedDLLs(), `[[`, "", "path"), unlist(named)), "/")
   for (path in file.path(temporary_folder, setdiff(found, clean$files))) {
-    if (!is_within(compiled, path)) unlink(path, recursive = TRUE, force = TRUE)
+    if (!is_within(in_use, path)) unlink(path, recursive = TRUE, force = TRUE)
   }
 }

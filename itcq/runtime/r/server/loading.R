@@ -45,7 +45,7 @@ load_named_packages <- function() {
 
 get_ready <- function() {
   load_named_packages()
-  for (name in c("loadNamespace", "attachNamespace")) replace_in_base(name, without_trace(baseenv()[[name]]))
+  for (name in c("loadNamespace", "attachNamespace")) replace_in_base(name, loading_aside(baseenv()[[name]]))
   for (name in c("quit", "q")) replace_in_base(name, quitting_alone(baseenv()[[name]]))
   remember_session()
   note_versions()
@@ -53,7 +53,7 @@ get_ready <- function() {
 
 # Only a worker's first task loads a package, so that must draw nothing from the task's stream. The options
 # and files that the package makes are kept for later tasks.
-without_trace <- function(load) {
+loading_aside <- function(load) {
   force(load)
   function(package, ...) {
     if (missing(package)) return(load(...))

@@ -99,6 +99,7 @@ reach <- function(root) {
 
   # A name such as paste0("fit_", model) may be that of any function that starts or ends with the piece.
   read_pieces <- function(pieces, env) {
+    if (any(grepl("~", pieces, fixed = TRUE))) visit_everything(env) # The rest of a formula is computed.
     pieces <- Filter(nzchar, unlist(strsplit(pieces, "%[a-z]|[{][^}]*[}]")))
     for (scope in if (length(pieces)) scopes(env)) {
       fits <- function(name) any(startsWith(name, pieces) | endsWith(name, pieces))
@@ -178,4 +179,5 @@ reach <- function(root) {
   list(digest = digest(list(form, forms)), words = words)
 }
 
+# Whether the text is a whole formula, and not the start of one.
 is_formula <- function(text) tryCatch(length(str2lang(text)) == 3, error = function(e) FALSE)
