@@ -1,4 +1,4 @@
-"""What the queue's benchmarks share."""
+"""What the benchmarks share."""
 
 import os
 import subprocess
@@ -16,6 +16,11 @@ class Cost(NamedTuple):
     wall: float
     cpu: float
     megabytes: float
+
+    @classmethod
+    def total(cls, costs: list["Cost"]) -> "Cost":
+        wall, cpu, megabytes = zip(*costs, strict=True)
+        return cls(sum(wall), sum(cpu), max(megabytes))
 
     def __str__(self) -> str:
         return f"{self.wall:8.2f} s {self.cpu:8.2f} CPU s {self.megabytes:6.0f} MB"
@@ -36,6 +41,6 @@ def write_study(parent: Path, name: str, cells: str, repeats: object, run: str) 
     """A folder with study.py, from the source of its arguments."""
     folder = parent / name
     folder.mkdir()
-    imports = "from itcq import RFunction, Study, grid"
+    imports = "from itcq import Study, grid"
     (folder / "study.py").write_text(f"{imports}\nstudy = Study('s', {cells}, {repeats}, 1, {run})\n")
     return folder

@@ -1,0 +1,50 @@
+"""Runs a task of tasks.py without itcq: `run_peer.py PEER TASK CELLS REPS`."""
+
+import itertools
+import multiprocessing
+import sys
+
+import numpy as np
+import tasks
+
+
+def one_rep(name, n, rep):
+    return getattr(tasks, name)({"n": n}, np.random.default_rng([n, rep]))
+
+
+def loop(jobs):
+    """With one generator for all, which is quickest, but lets no rep be run again by itself."""
+    rng = np.random.default_rng(1)
+    return [getattr(tasks, name)({"n": n}, rng) for name, n, _ in jobs]
+
+
+def joblib(jobs):
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs=2)(delayed(one_rep)(*job) for job in jobs)
+
+
+def pool(jobs):
+    with multiprocessing.Pool(2) as processes:
+        results = processes.starmap(one_rep, jobs)
+        processes.close()
+        processes.join()
+    return results
+
+
+def huey(jobs):
+    """In its tightest loop, without its consumer's polling. Like itcq, it syncs each commit."""
+    from huey import SqliteHuey
+
+    queue = SqliteHuey(filename="huey.db", fsync=True)
+    task = queue.task()(one_rep)
+    results = [task(*job) for job in jobs]
+    while job := queue.dequeue():
+        queue.execute(job)
+    return results
+
+
+if __name__ == "__main__":
+    peer, name, cells, reps = sys.argv[1:]
+    results = globals()[peer](itertools.product([name], range(int(cells)), range(int(reps))))
+    assert len(results) == int(cells) * int(reps)
