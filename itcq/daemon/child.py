@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any
 
 from itcq.daemon import tree, wire
+from itcq.daemon.stamps import stamp
 from itcq.errors import Blocked, Crashed, ItcqError
 from itcq.runtime.executor import Executor
 from itcq.runtime.loading import folder_of, load_registered
@@ -28,15 +29,16 @@ from itcq.study.values import storable
 
 class Child:
     def __init__(self, description: Description, runtime: Runtime, replies: int) -> None:
-        self._description, self._runtime, self._executor = description, runtime, Executor(runtime)
+        self._runtime, self._executor = runtime, Executor(runtime)
         self._send = partial(wire.send, replies)
-        self._folder = folder_of(description)
-        self._paths = [str(self._folder / name) for name in description.code.files]
         self._versions: dict[str, str] = {}
         runtime.prepare()
-        self._stamps = self._stamp_files()
-        self._check_files()
-        self._send("ready", runtime.study.timeout, runtime.study.memory_limit, runtime.study.methods)
+        # The stamps are taken first, so that they are those of the files whose hashes are checked.
+        folder, study = folder_of(description), runtime.study
+        stamps = stamp(str(folder / name) for name in description.code.files)
+        if not description.code.is_in(folder):
+            raise Blocked(description.refusal(["its files were edited or moved during the run"]))
+        self._send("ready", study.timeout, study.memory_limit, study.methods, stamps)
         self._send_versions()
 
     def run_batch(
@@ -52,12 +54,6 @@ class Child:
                 if allowed and _peak_memory() > allowed:  # It was too brief for the supervisor to see.
                     self._send("memory")
                     return
-                # A task may read a file at any time, so it does not count if one was written meanwhile,
-                # even if that edit has been undone.
-                if self._stamp_files() != self._stamps:
-                    self._check_files()
-                    self._send("rewritten")
-                    return
                 # Plain tuples are several times quicker to pickle than named ones.
                 self._send("part", time.time(), list(map(tuple, part.results)), *part[1:])
         except Crashed as error:
@@ -65,16 +61,6 @@ class Child:
             return
         self._send_versions()
         self._send("end")
-
-    def _stamp_files(self) -> list[tuple[int, int]]:
-        try:
-            return [(stat.st_ctime_ns, stat.st_size) for stat in map(os.stat, self._paths)]
-        except OSError:
-            return []
-
-    def _check_files(self) -> None:
-        if not self._description.code.is_in(self._folder):
-            raise Blocked(self._description.refusal(["its files were edited or moved during the run"]))
 
     def _send_versions(self) -> None:
         if (versions := self._runtime.versions()) != self._versions:

@@ -15,6 +15,7 @@ import psutil
 from itcq.daemon import tree
 from itcq.daemon.process import ChildProcess
 from itcq.daemon.runner import HEARTBEAT, Batch, Step
+from itcq.daemon.stamps import Stamps, are_current
 from itcq.machine import processor_model
 from itcq.store.queue import Job
 from itcq.store.recording import TRIES, Interruption, Outcome
@@ -40,6 +41,7 @@ class _Child:
     timeout: float | None = None
     memory_limit: int | None = None
     methods: list[str] = field(default_factory=list)
+    stamps: Stamps = field(default_factory=dict)  # Of the study's files, when it became ready.
     has_run: bool = False  # Whether a task has ended in it, and so may have left something behind.
     cells: set[str] = field(default_factory=set)  # Those whose data it holds.
     must_forget: bool = False
@@ -107,6 +109,11 @@ class LocalRunner:
         child = self._children[study]
         messages = child.process.receive(timeout)
         step.load = psutil.getloadavg()[0]
+        # A task may read a file at any time. The files are looked at after the messages have come, so a part
+        # counts only if none was written before it ended.
+        if messages and not are_current(child.stamps):
+            self._handle_rewrite(step, study)
+            return
         for kind, *content in messages:
             if study in self._children:
                 self._handle(step, study, kind, content)
@@ -149,15 +156,9 @@ class LocalRunner:
                 self._interrupt(step, "memory", _over_memory(child))
             case "crashed":  # A process such as R died. A new child prepares it again, untimed.
                 self._interrupt(step, "crash", *content)
-            case "rewritten":
-                self._rewrites[study] += 1
-                if self._rewrites[study] >= TRIES["crash"]:
-                    step.blocked[study] = (
-                        "One of its registered files is written again and again while tasks run."
-                    )
-                self._discard(study, with_jobs=True)
             case "ready":
-                child.ready, (child.timeout, child.memory_limit, child.methods) = True, content
+                child.timeout, child.memory_limit, child.methods, child.stamps = content
+                child.ready = True
                 del self._false_starts[study]
             case "versions":
                 step.versions[study] = content[0]
@@ -201,6 +202,13 @@ class LocalRunner:
                 return True
             own |= new
         return False
+
+    def _handle_rewrite(self, step: Step, study: StudyKey) -> None:
+        """The next child loads the files again, and refuses them if they differ from those registered."""
+        self._rewrites[study] += 1
+        if self._rewrites[study] >= TRIES["crash"]:
+            step.blocked[study] = "One of its registered files is written again and again while tasks run."
+        self._discard(study, with_jobs=True)
 
     def _handle_exit(self, step: Step, study: StudyKey, cause: str) -> None:
         if self._busy and self._jobs and self._jobs[-1].study == study:

@@ -73,14 +73,23 @@ def _with_truth(part: Part, truths: Truths, mcses: Truths, estimands: set[str | 
         row = result.metrics
         if not result.error and row.get("truth") is None:
             estimand = estimand_of(row)
+            if estimand is None and len(truths) == 1 and not estimands:
+                (estimand,) = truths  # In R a lone number often has a name by accident, as coef(fit)[2] has.
             if mistake := _mismatch(estimand, truths, estimands, has_estimate="estimate" in row):
                 result = Result.of({**row, "method": result.method, "error": f"StudyError: {mistake}"})
             elif (truth := truths.get(estimand, truths.get(None))) is not None:
                 row["truth"] = _number(truth)
-                if (mcse := mcses.get(estimand, mcses.get(None))) is not None:
+                if (mcse := _mcse(estimand, truths, mcses)) is not None:
                     row["truth_mcse"] = _number(mcse)
         results.append(result)
     return part._replace(results=results)
+
+
+def _mcse(estimand: str | None, truths: Truths, mcses: Truths) -> Any:
+    """A lone MCSE belongs to a lone truth, whatever their names."""
+    if len(truths) == len(mcses) == 1:
+        return next(iter(mcses.values()))
+    return mcses.get(estimand, mcses.get(None))
 
 
 def _mismatch(

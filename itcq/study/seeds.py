@@ -4,6 +4,7 @@ import hashlib
 import os
 import random
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,12 @@ def cell_rng(seed: int, cell_key: str, *, pilot: bool) -> Generator:
 
 def method_rng(task: Generator, method: str) -> Generator:
     """A stream that depends on the task and the method's name, and not on what was drawn so far."""
-    return start(f"method|{task.bit_generator.seed_seq.generate_state(4).tolist()}|{method}")
+    return start(f"method|{_first_words(task.bit_generator.seed_seq)}|{method}")
+
+
+@lru_cache(1)  # Every method of a task asks for the same.
+def _first_words(sequence: SeedSequence) -> str:
+    return str(sequence.generate_state(4).tolist())
 
 
 def seed_loading() -> None:

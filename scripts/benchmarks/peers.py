@@ -126,6 +126,8 @@ def python(bench: Bench) -> None:
     loop, joblib = (bench.python_peer(peer, "mean", cells, reps) for peer in ("loop", "joblib"))
     one = bench.python_study("tasks.mean", cells, reps)
     compared(f"Python: a mean of 30 values, {cells * reps:,} tasks", one.cpu, "joblib", joblib.cpu, loop.cpu)
+    seeded = bench.python_peer("seeded_loop", "mean", cells, reps)
+    compared("The same", one.cpu, "a loop with itcq's seeding alone", seeded.cpu)
     three = bench.python_study("compare(tasks.generate, dict.fromkeys('abc', tasks.method))", cells, reps)
     compared("The same with three methods in `compare`", three.cpu, "itcq with one", one.cpu)
 

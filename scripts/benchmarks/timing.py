@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -7,7 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+import itcq
+
 ITCQ = Path(sys.executable).with_name("itcq")
+
+# pip has compiled the peers. Under PYTHONDONTWRITEBYTECODE, a clone of itcq would be compiled at each start.
+compileall.compile_dir(Path(itcq.__file__).parent, quiet=1)
 
 
 class Cost(NamedTuple):

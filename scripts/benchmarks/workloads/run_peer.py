@@ -18,6 +18,13 @@ def loop(jobs):
     return [getattr(tasks, name)({"n": n}, rng) for name, n, _ in jobs]
 
 
+def seeded_loop(jobs):
+    """With itcq's random streams, and nothing else of itcq."""
+    from itcq.study.seeds import task_rng
+
+    return [getattr(tasks, name)({"n": n}, task_rng(1, str(n), rep, pilot=False)) for name, n, rep in jobs]
+
+
 def joblib(jobs):
     from joblib import Parallel, delayed
 
