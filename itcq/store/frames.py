@@ -1,34 +1,58 @@
 """A study's results as a DataFrame."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from itcq.store.results import Results
+from itcq.store.results import PLACE, Results
 from itcq.store.tables import Condition
 
-_CHUNK = 500_000  # Values that are held as Python objects at a time.
+_CHUNK = 100_000  # Values that are held as Python objects at a time.
 
 
 def read_frame(
     results: Results, *conditions: Condition
 ) -> tuple[pd.DataFrame, NDArray[np.int64], NDArray[np.int64]]:
-    """The rows that meet the conditions, and the ids of each row's cell and version."""
-    kinds = [*results.kinds.values(), {"int"}, {"int"}]
-    parts: list[list[NDArray[Any]]] = [[np.empty(0, _dtype(kind))] for kind in kinds]
-    rows = results.rows(*conditions, extra=("cell_id", "version_id"))
-    while chunk := list(itertools.islice(rows, _CHUNK // len(kinds))):
-        for part, values in zip(parts, np.array(chunk, dtype=object).T, strict=True):
-            part.append(_array(values, part[0].dtype))
-    *columns, cell_ids, version_ids = map(np.concatenate, parts)
-    frame = {
-        name: _column(values, kind)
-        for (name, kind), values in zip(results.kinds.items(), columns, strict=True)
-    }
-    return pd.DataFrame(frame), cell_ids, version_ids
+    """The rows that meet the conditions, as `Results.rows` has them, and the ids of their cells and versions.
+
+    The rows are sorted and given their factors here, which takes the database several times as long.
+    """
+    own = {name: kinds for name, kinds in results.kinds.items() if name not in results.factors}
+    rows = results.unsorted_rows(own, *conditions)
+    *arrays, cell_ids, version_ids, ordinals = _arrays(rows, own, integers=len(PLACE))
+    unsorted = dict(zip(own, arrays, strict=True))
+    del arrays  # So that each is freed as soon as it is sorted.
+    method_ranks, _ = pd.factorize(unsorted["method"], sort=True)  # A row without a method comes first.
+    order = np.lexsort((ordinals, method_ranks, unsorted["rep"], cell_ids))
+    columns = {name: _column(unsorted.pop(name)[order], kinds) for name, kinds in own.items()}
+
+    cell_of_row, present = pd.factorize(cell_ids[order])
+    cells = {row[-1]: row for row in results.cells()}
+    factors = {name: results.kinds[name] for name in results.factors}
+    *levels, _ = _arrays((cells[cell_id] for cell_id in present.tolist()), factors, integers=1)
+    for (name, kinds), by_cell in zip(factors.items(), levels, strict=True):
+        columns[name] = _column(by_cell, kinds)[cell_of_row]
+    return pd.DataFrame({name: columns[name] for name in results.kinds}), cell_ids[order], version_ids[order]
+
+
+def _arrays(rows: Iterator[tuple[Any, ...]], kinds: dict[str, set[str]], integers: int) -> list[NDArray[Any]]:
+    """An array for each of `kinds`, then one for each of the `integers` that end a row."""
+    wanted = [*map(_dtype, kinds.values()), *[np.int64] * integers]
+    # An integer that may be missing is first read as an object.
+    may_be_missing = [name not in ("task_id", "rep") for name in kinds] + [False] * integers
+    read_as = [
+        object if kind is np.int64 and may else kind for kind, may in zip(wanted, may_be_missing, strict=True)
+    ]
+    record = np.dtype([(f"v{place}", kind) for place, kind in enumerate(read_as)])
+    parts: list[list[NDArray[Any]]] = [[np.empty(0, kind)] for kind in wanted]
+    while len(chunk := np.fromiter(itertools.islice(rows, _CHUNK // len(wanted)), record)):
+        for place, part in enumerate(parts):
+            part.append(_array(chunk[f"v{place}"], part[0].dtype))
+    return [np.concatenate(part) for part in parts]
 
 
 def _dtype(kinds: set[str]) -> type:
@@ -37,7 +61,7 @@ def _dtype(kinds: set[str]) -> type:
     return np.int64 if kinds and "float" not in kinds else np.float64
 
 
-def _array(values: NDArray[np.object_], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _array(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
     try:
         return values.astype(dtype)
     except TypeError:  # Integers with missing values.

@@ -1,15 +1,17 @@
 """Reading a study's results, the same from either database."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, null, select
+from sqlalchemy import ColumnElement, Select, null, select
 
 from itcq.store.engine.transaction import Transaction
 from itcq.store.tables import Condition, among, cell, cell_data, task
 from itcq.store.views import Layout
-from itcq.store.wide import is_standing, results_table
+from itcq.store.wide import factors_table, is_standing, results_table
 from itcq.study.parts import CellData, Task
+
+PLACE = ("cell_id", "version_id", "ordinal")  # What is stored of a row besides the columns that users see.
 
 
 class Results:
@@ -20,7 +22,7 @@ class Results:
     """
 
     def __init__(self, tx: Transaction, study_id: int, only: Collection[str] | None = None) -> None:
-        self._tx, self._layout = tx, Layout(tx, study_id)
+        self._tx, self._study_id, self._layout = tx, study_id, Layout(tx, study_id)
         self.table = self._layout.rows
         self.factors = [name for name in self._layout.factors if only is None or name in only]
         self.metrics = [name for name in self._layout.metrics if only is None or name in only]
@@ -28,24 +30,40 @@ class Results:
         self._columns = {name: kinds for name, kinds in self._layout.columns.items() if name not in left_out}
         self.kinds = {name: set(by_kind) for name, by_kind in self._columns.items()}
 
-    def rows(self, *conditions: Condition, extra: Sequence[str] = ()) -> Iterator[tuple[Any, ...]]:
-        """The rows that meet the conditions, each followed by the `extra` columns of `table`."""
+    def rows(self, *conditions: Condition) -> Iterator[tuple[Any, ...]]:
+        """The rows that meet the conditions."""
         rows = self.table
+        by_method = (rows.c.method.is_not(None), rows.c.method.collate(self._tx.backend.by_bytes))
+        query = select().select_from(self._layout.joined).where(is_standing(rows), *conditions)
+        return self._stream(
+            query.order_by(rows.c.cell_id, rows.c.rep, *by_method, rows.c.ordinal), self.kinds
+        )
+
+    def unsorted_rows(self, names: Iterable[str], *conditions: Condition) -> Iterator[tuple[Any, ...]]:
+        """The values under these names, which are not factors, then each row's `PLACE`."""
+        query = select().select_from(self.table).where(is_standing(self.table), *conditions)
+        return self._stream(query, names, [self.table.c[name] for name in PLACE])
+
+    def cells(self) -> Iterator[tuple[Any, ...]]:
+        """The factors of each cell, then its id."""
+        table = factors_table(self._study_id)
+        return self._stream(select().select_from(table), self.factors, [table.c.cell_id])
+
+    def _stream(
+        self,
+        query: "Select[*tuple[Any, ...]]",
+        names: Iterable[str],
+        extra: Sequence[ColumnElement[Any]] = (),
+    ) -> Iterator[tuple[Any, ...]]:
         groups: list[list[ColumnElement[Any]]] = [
-            [*kinds.values()] or [null()] for kinds in self._columns.values()
+            [*self._columns[name].values()] or [null()] for name in names
         ]
-        groups += [[rows.c[name]] for name in extra]
+        groups += [[column] for column in extra]
         # A name with several columns has its first in place, and the others after all the rest.
         spare = [(place, column) for place, group in enumerate(groups) for column in group[1:]]
         selected = [group[0] for group in groups] + [column for _, column in spare]
-        by_method = (rows.c.method.is_not(None), rows.c.method.collate(self._tx.backend.by_bytes))
-        query = (
-            select(*(column.label(f"v{place}") for place, column in enumerate(selected)))
-            .select_from(self._layout.joined)
-            .where(is_standing(rows), *conditions)
-            .order_by(rows.c.cell_id, rows.c.rep, *by_method, rows.c.ordinal)
-        )
-        _, found = self._tx.stream(self._tx.sql(query))
+        labelled = (column.label(f"v{place}") for place, column in enumerate(selected))
+        _, found = self._tx.stream(self._tx.sql(query.add_columns(*labelled)))
 
         def merged(row: tuple[Any, ...]) -> tuple[Any, ...]:
             values = list(row[: len(groups)])

@@ -137,6 +137,12 @@ def test_a_truth_is_named_by_estimand_where_there_are_several(itcq, truth, serve
     assert list(itcq.export()[0])[:4] == ["task_id", "rep", "method", "estimand"]
 
 
+def test_a_lone_truth_serves_rows_without_an_estimand_whatever_its_name(itcq):
+    step = "lambda cell, rng: {'truth': {'x': 0.3}, 'truth_mcse': {'y': 0.1}}"
+    itcq("run", itcq.study("return {'estimate': 0.0}", per_cell=step, cells="[{}]", repeats=1))
+    assert itcq.rows("SELECT truth, truth_mcse, error FROM results_toy") == [(0.3, 0.1, None)]
+
+
 def test_no_task_can_alter_what_the_step_returned(itcq):
     step = "lambda cell, rng: {'list': [1], 'array': np.ones(1), 'table': pd.DataFrame({'a': [1]})}"
     body = """
