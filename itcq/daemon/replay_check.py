@@ -38,6 +38,7 @@ class FreshRuns:
     cell_data: Mapping[str, CellData]
     on_step: Callable[[Step], None]
     versions: dict[str, str] = field(default_factory=dict)  # Of the libraries in the last run.
+    data_hashes: dict[int, set[int]] = field(default_factory=dict)  # Of each job's data, in every run.
 
     def run(self, jobs: Sequence[Job]) -> dict[int, Outcome]:
         """By job's id. One that crashes or passes a limit is left out. Raises `Blocked` if none can run."""
@@ -56,6 +57,9 @@ class FreshRuns:
                     raise Blocked(step.blocked[key])
                 if not step.held:
                     break
+        for number, outcome in outcomes.items():
+            if outcome.parts and (found := outcome.parts[0].data_hash) is not None:
+                self.data_hashes.setdefault(number, set()).add(found)
         return {number: outcome for number, outcome in outcomes.items() if not outcome.interruption}
 
 

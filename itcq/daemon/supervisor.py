@@ -150,7 +150,8 @@ class Supervisor:
         self._lacks_work = has_room and not claimable
         if team.checks or (has_room and claimable):
             team.work_waits.set()
-        return not team.is_busy and (team.is_spent or not (team.active or self._bounds.wait))
+        is_spent = team.is_spent and not any(own.stage == "checking" for own in left.values())
+        return not team.is_busy and (is_spent or not (team.active or self._bounds.wait))
 
     def _move_on(self, study: StudyKey) -> None:
         if self._db.read(partial(stages.has_open_cells, study_id=study.id)):

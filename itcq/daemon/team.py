@@ -12,7 +12,7 @@ from itcq.daemon.local_runner import without_numbers
 from itcq.store.database import Database
 from itcq.store.queue import UsualSeconds
 from itcq.store.recording import Outcome
-from itcq.store.stages import has_succeeded, set_blocked
+from itcq.store.stages import has_results, set_blocked
 from itcq.store.studies import StudyKey
 
 _HOPELESS = 25  # A study is stopped when this many of its first attempts all fail alike.
@@ -114,7 +114,7 @@ class Team:
                 and len(tally.errors) == 1
                 and None not in tally.errors
             )
-        if alike and not self.db.read(lambda tx: has_succeeded(tx, study)):
+        if alike and not self.db.read(lambda tx: has_results(tx, study.id)):
             self.block(
                 study,
                 f"Stopped early: its first {tally.attempts} attempts all failed with\n"

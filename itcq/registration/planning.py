@@ -6,9 +6,11 @@ from dataclasses import dataclass, field, replace
 from itcq.errors import ItcqError, StudyError
 from itcq.registration.selecting import cells_in, parse_where
 from itcq.runtime.loading import load
+from itcq.stats.names import input_metrics
 from itcq.store.amending import Amendment, History, Redo
 from itcq.study.code import Code
 from itcq.study.description import Description, Fingerprints
+from itcq.study.rows import ESTIMAND_NAMES
 from itcq.study.selection import Selector
 from itcq.study.spelling import suggestion
 from itcq.study.until import Extension, Until, check_where, describe_where
@@ -38,13 +40,17 @@ def plan(old: Description, new: Description, request: Request, history: History)
     amendment = Amendment(
         new,
         request.reason,
-        [*new.changes_from(old), *_void_extensions(history.extensions, old, new)],
+        [
+            *new.changes_from(old),
+            *_new_meanings(history.metrics, old, new),
+            *_void_extensions(history.extensions, old, new),
+        ],
         rerun=request.rerun,
         rules_changed=was.rules != now.rules or rules[0] != rules[1],
         retyped=[
             key for key, form in zip(new.design.cells, now.cells, strict=True) if forms.get(key, form) != form
         ],
-        settles_outdated=True,
+        is_an_edit=True,
     )
     effects = amendment.effects
     if new.about.methods:
@@ -65,6 +71,8 @@ def plan(old: Description, new: Description, request: Request, history: History)
     if request.keep:
         effects.kept = [part for part, redo in changed.items() if not _is_covered(redo, amendment.redo)]
         amendment.steps_may_differ = was.per_cell != now.per_cell
+        if amendment.steps_may_differ and history.failed_steps:
+            amendment.redo.append(Redo(cells=history.failed_steps, per_cell=True))
         amendment.data_may_differ = was.task != now.task or bool(amendment.retyped)
     else:
         for part, redo in changed.items():
@@ -83,6 +91,14 @@ def _is_covered(redo: Redo, asked: Sequence[Redo]) -> bool:
     """Whether all of some methods' results are redone anyway."""
     whole = [name for each in asked if each.cells is None for name in each.methods or ()]
     return redo.methods is not None and set(redo.methods) <= set(whole)
+
+
+def _new_meanings(metrics: Sequence[str], old: Description, new: Description) -> Iterator[str]:
+    """A line that names the metrics which were ordinary ones to the itcq that stored the study."""
+    if old.about.edition < new.about.edition:
+        special = {*ESTIMAND_NAMES, *input_metrics(new.about.edition)} - set(input_metrics(old.about.edition))
+        if names := [name for name in metrics if name in special]:
+            yield f"the performance measures now read {', '.join(names)}, as in a new study"
 
 
 def _void_extensions(extensions: Sequence[Extension], old: Description, new: Description) -> Iterator[str]:

@@ -45,15 +45,18 @@ def replay_what_is_kept(
     if not sample:
         if db.read(partial(has_results, study_id=stored.id)) and effects.kept:
             raise ItcqError(_UNTESTED)
+        if amendment.steps_may_differ:
+            amendment.redo.append(Redo(methods=(), per_cell=True))
         return {}
-    # For a study without estimates, the means of its metrics are the performance measures.
     inputs = inputs_of(new, db.read(partial(extensions, number=stored.id)))
-    all_count = keep or not any("estimate" in result.metrics for task in sample for result in task.results)
+    rows = [result.metrics for task in sample for result in task.results]
+    if not any("estimate" in row for row in rows):  # Then the means of its numbers are all that it reports.
+        inputs |= {name for row in rows for name, value in row.items() if not isinstance(value, str | None)}
     try:
         with _fresh_runs(db, stored, new, sample) as runs:
             if amendment.steps_may_differ and new.about.has_per_cell:
                 _run_changed_steps(runs, sample, amendment)
-            replay = replay_sample(runs, sample, None if all_count else inputs, new_rows=keep)
+            replay = replay_sample(runs, sample, None if keep else inputs, new_rows=keep)
             if effects.kept and not replay.tasks:
                 raise ItcqError(_UNTESTED)
             if replay.differing and keep:
@@ -63,8 +66,14 @@ def replay_what_is_kept(
                 )
             effects.replayed = replay.tasks
             _redo_what_differs(amendment, replay)
-            if time_new_methods and (effects.added or amendment.redo) and amendment.replay:
-                return _try_new_methods(runs, sample, amendment)
+            runs_alone = effects.added or any(redo.methods for redo in amendment.redo)
+            if runs_alone and not _reproduces_data(
+                runs, sample, compare_stored=not amendment.data_may_differ
+            ):
+                amendment.redo.append(Redo())
+                effects.redone.append("every result, since `generate` does not reproduce its data")
+            if time_new_methods and effects.added:
+                return _time_new_methods(runs, sample, effects.added)
     except Blocked as error:
         if keep:
             raise ItcqError(
@@ -137,23 +146,21 @@ def _redo_what_differs(amendment: Amendment, replay: Replay) -> None:
     )
 
 
-def _try_new_methods(runs: FreshRuns, sample: Sequence[StoredTask], amendment: Amendment) -> costs.Costs:
-    """Time each added method on the sample, and see whether a method can run without the others."""
-    added, declared = amendment.effects.added, amendment.description.about.methods
-    if not declared:
-        return {}
-    others = [name for name in declared if name not in added]
-    outcomes = runs.run(
-        [Job(task.id, 0, runs.stored.key, Task(task.cell, task.rep, failed=others)) for task in sample]
-    )
+def _reproduces_data(runs: FreshRuns, sample: Sequence[StoredTask], *, compare_stored: bool) -> bool:
+    """Whether a method that runs alone gets the data that the others got, as far as the sample shows."""
     for task in sample:
-        found = outcomes[task.id].parts[0].data_hash if task.id in outcomes else None
-        if found == UNHASHABLE or (None not in (found, task.data_hash) and found != task.data_hash):
-            if not amendment.data_may_differ:
-                amendment.redo.append(Redo())
-                amendment.effects.redone.append("every result, since `generate` does not reproduce its data")
-            break
-    parts = [part for outcome in outcomes.values() for part in outcome.parts if part.results]
+        hashes = set(runs.data_hashes.get(task.id, ()))
+        if compare_stored and task.data_hash is not None:
+            hashes.add(task.data_hash)
+        if UNHASHABLE in hashes or len(hashes) > 1:
+            return False
+    return True
+
+
+def _time_new_methods(runs: FreshRuns, sample: Sequence[StoredTask], added: Sequence[str]) -> costs.Costs:
+    others = [name for name in runs.description.about.methods if name not in added]
+    jobs = [Job(task.id, 0, runs.stored.key, Task(task.cell, task.rep, failed=others)) for task in sample]
+    parts = [part for outcome in runs.run(jobs).values() for part in outcome.parts if part.results]
     seconds = {
         name: [part.cpu_seconds or 0 for part in parts if part.results[0].method == name] for name in added
     }

@@ -35,6 +35,8 @@ class History(NamedTuple):
     methods: list[str]  # Those that have standing results.
     outdated: dict[int, Code]  # The earlier code whose results itcq 0.1.0 let stand, by version's id.
     extensions: list[Extension]
+    metrics: list[str]
+    failed_steps: list[str]  # The keys of the cells whose step failed.
 
     @classmethod
     def read(cls, tx: Transaction, number: int) -> Self:
@@ -45,7 +47,16 @@ class History(NamedTuple):
             select(version.c.id).where(in_use, version.c.outdated == 1).order_by(version.c.id)
         )
         methods = sorted({row.method for row in made} - {None})
-        return cls(methods, {each: stored_code(tx, each) for each in outdated}, extensions(tx, number))
+        failed = select(cell.c.cell).where(
+            cell.c.study_id == number, task.c.id == -cell.c.id, has_state(task, "failed")
+        )
+        return cls(
+            methods,
+            {each: stored_code(tx, each) for each in outdated},
+            extensions(tx, number),
+            list(wide.Wide.load(tx, number, "metrics").columns),
+            tx.values(failed),
+        )
 
 
 @dataclass
@@ -76,7 +87,7 @@ class Amendment:
     retyped: Collection[str] = ()  # Cells whose key is the same, and whose values have other types.
     data_may_differ: bool = False  # `generate` changed, and yet its results stand.
     steps_may_differ: bool = False  # The same, of `per_cell`.
-    settles_outdated: bool = False  # Whether `redo` covers the results that `History.outdated` puts in doubt.
+    is_an_edit: bool = False  # An extension and an automatic amendment are not.
     replay: Replay | None = None  # Of a sample of the results that stand, if one could be run.
     extension: Extension | None = None
 
@@ -109,10 +120,10 @@ def amend(tx: Transaction, old: Registration, amendment: Amendment) -> Effects:
     if new.about.methods:  # A plain `run` left rows without a method, which no declared method would give.
         stale |= rows.c.method.is_(None) & rows.c.error.is_(None)
     tx.run(rows.update().where(wide.is_standing(rows), stale).values(superseded_by=version_id))
-    if amendment.settles_outdated:
+    if amendment.is_an_edit:  # Its `redo` covers what the edits of earlier amendments could have changed.
         tx.run(version.update().where(version.c.study_id == number).values(outdated=0))
     _redo_steps(tx, number, new, amendment.redo, ids)
-    if _limits(new) != _limits(old.description) and old.description.about.fingerprints:
+    if amendment.is_an_edit and _limits(new) != _limits(old.description):
         over_limit = select(failure.c.task_id).where(failure.c.kind.in_(["timeout", "memory"]))
         _clear_failures(tx, number, version_id, new, task.c.id.in_(over_limit))
     if amendment.data_may_differ:

@@ -67,13 +67,6 @@ def has_results(tx: Transaction, study_id: int) -> bool:
     return bool(tx.value(select(select(rows).where(is_standing(rows), rows.c.error.is_(None)).exists())))
 
 
-def has_succeeded(tx: Transaction, key: StudyKey) -> bool:
-    """Whether anything has succeeded under this version."""
-    rows = results_table(key.id)
-    succeeded = select(rows).where(rows.c.version_id == key.version_id, rows.c.error.is_(None))
-    return bool(tx.value(select(succeeded.exists())))
-
-
 def set_blocked(tx: Transaction, key: StudyKey, reason: str | None) -> None:
     tx.run(_update(key).where(study.c.stage != "halted").values(blocked=reason))
 

@@ -17,7 +17,7 @@ from itcq.store.database import Database
 from itcq.store.engine.transaction import Transaction
 from itcq.store.frames import read_frame
 from itcq.store.results import Results
-from itcq.store.stages import last_replay
+from itcq.store.stages import has_work, last_replay
 from itcq.store.status import progress
 from itcq.store.studies import Registration, extensions, registration, stored_code
 from itcq.store.tables import cell, environment, failure, has_state, study, task, version, worker
@@ -101,6 +101,7 @@ class StoredStudy:
     cpu_seconds: float  # This and the next include cells' steps, and work that was redone.
     wall_seconds: float
     replay: Replay | None
+    awaits_replay: bool  # Whether work stopped before the replay check at the study's end was over.
     more_may_come: bool  # Whether a stopping rule may still add reps.
     extensions: list[Extension]
     registered_states: list[dict[str, int]]  # For each cell, like `tasks` but without extensions.
@@ -186,6 +187,7 @@ def _read(tx: Transaction, stored: Registration) -> StoredStudy:
         cpu_seconds=sum(row.cpu_seconds + row.other_cpu_seconds for row in every_cell),
         wall_seconds=sum(row.wall_seconds + row.other_wall_seconds for row in every_cell),
         replay=last_replay(tx, stored.id),
+        awaits_replay=own.stage in ("working", "checking") and not has_work(tx, stored.id),
         more_may_come=any(row.stopping == "open" for row in cells),
         extensions=extended,
         registered_states=_registered_states(tx, stored.id, [row.id for row in cells]) if extended else [],

@@ -22,7 +22,7 @@ def topics(report):
 def test_state_kept_between_tasks_makes_a_study_irreproducible(either):
     top = "import functools\nbig = np.random.default_rng(1)\ntruth = functools.cache(lambda: big.normal())"
     either("init", either.study("return {'estimate': rng.normal(), 'truth': truth()}", top=top, claims=CLAIM))
-    said = either("work", "-j", 2, status=3).stderr
+    said = either("work", "-j", 2, "--max-tasks", 10, status=3).stderr
     assert "truth is stored as" in said
     assert "per_cell" in said
     assert json.loads(either("status", "--json").stdout)["studies"][0]["status"] == "irreproducible"

@@ -170,9 +170,21 @@ def test_a_method_never_runs_alone_on_other_data(itcq, monkeypatch):
     author.edit(ADD_THIRD)
     author.amend()
     author.work()
-    assert itcq.rows("SELECT n, count(*) FROM superseded_toy GROUP BY 1") == [(3, 20)]
+    assert itcq.value("SELECT count(*) FROM superseded_toy WHERE n = 3") == 20
     paired = "SELECT count(DISTINCT estimate) FROM results_toy WHERE n = 3 AND method <> 'slow'"
     assert itcq.value(paired) == 10
+
+
+def test_a_new_method_that_always_fails_does_not_stop_a_study_that_has_results(itcq):
+    def write(*methods):
+        run = f"compare(run, {{{', '.join(methods)}}})"
+        return itcq.study(run=run, repeats=40)
+
+    sound, failing = "'a': lambda data, cell, rng: data", "'b': lambda data, cell, rng: 1 / 0"
+    itcq("run", write(sound))
+    itcq("amend", write(sound, failing), "--reason", "Why")
+    itcq("work")
+    assert itcq.progress() == (0, 0, 80, 0)
 
 
 def test_a_higher_timeout_redoes_what_timed_out(itcq):

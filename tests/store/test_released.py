@@ -85,7 +85,9 @@ def test_a_method_added_after_the_upgrade_runs_alone(itcq, loaded_first):
     if loaded_first:
         itcq("init", itcq.write("pair.py", text))
     itcq.write("pair.py", text.replace('"median": median}', '"median": median, "again": mean}'))
-    assert "Redo" not in itcq("amend", "pair", "--reason", "A third").stderr
+    said = itcq("amend", "pair", "--reason", "A third").stderr
+    assert "Redo" not in said
+    assert "measures now read df, estimand" in said
     itcq("work", "--study", "pair")
     assert itcq.value("SELECT count(*) FROM superseded_pair") == 0
     assert itcq.rows("SELECT method, count(*) FROM results_pair GROUP BY 1") == [
