@@ -3,7 +3,9 @@
 import itertools
 import shutil
 import sqlite3
-from contextlib import closing
+import subprocess
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,6 +15,7 @@ from sqlalchemy import inspect
 from itcq.errors import StorageError
 from itcq.store import tables, views, wide
 from itcq.store.database import Database
+from itcq.store.engine.sqlite_files import refuse_stray_log
 from itcq.store.engine.transaction import Transaction
 from itcq.store.studies import study_ids
 
@@ -20,15 +23,26 @@ from itcq.store.studies import study_ids
 def backup(db: Database, target: Path) -> None:
     if target.exists():
         raise StorageError(f"{target} already exists. Choose another name, or remove it first.")
-    # It appears under its name only when whole. A copy that itcq must open is built on a local disk.
-    with TemporaryDirectory(dir=target.parent if db.backend.one_machine else None, prefix=".itcq-") as folder:
-        copy = Path(folder, "copy.db")
+    refuse_stray_log(target)
+    with _temporary_folder(target.parent) as folder:  # The copy appears under its name only when whole.
+        copy = folder / "copy.db"
         if db.backend.one_machine:
             db.read(lambda tx: _copy_pages(tx, copy))
         else:
-            with Database(str(copy), create=True) as new:
-                db.read_once(lambda source: new.write(lambda tx: _copy_rows(source, tx)))
-        shutil.move(copy, target)
+            with _temporary_folder(None) as local:  # itcq opens SQLite only on a local disk.
+                with Database(str(local / copy.name), create=True) as new:
+                    db.read_once(lambda source: new.write(lambda tx: _copy_rows(source, tx)))
+                shutil.move(local / copy.name, copy)
+        copy.rename(target)
+
+
+@contextmanager
+def _temporary_folder(parent: Path | None) -> Iterator[Path]:
+    """A folder that goes even if this process is killed, since a shell waits for that to remove it."""
+    with TemporaryDirectory(dir=parent, prefix=".itcq-") as folder:
+        command = ["/bin/sh", "-c", 'read line; rm -rf -- "$0"', folder]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
+            yield Path(folder)
 
 
 def _copy_pages(tx: Transaction, target: Path) -> None:

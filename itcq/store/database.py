@@ -46,7 +46,7 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self.backend.engine.dispose()
+        self.backend.close()
 
     def read(self, work: Callable[[Transaction], T]) -> T:
         """Call `work` on one snapshot. It never waits for writers, nor they for it."""
@@ -110,7 +110,8 @@ class Database:
 
 def _backend(location: str, create: bool) -> Backend:
     scheme, is_url, rest = location.partition("://")
-    if not is_url and re.search(r"^postgres(ql)?:|password\s*=|:.*@", location):
+    is_mistyped = re.search(r"^postgres(ql)?:|password\s*=|:.*@", scheme, re.IGNORECASE)
+    if is_mistyped or (is_url and not re.fullmatch(r"[\w+]+", scheme)):
         raise StorageError("Write a PostgreSQL database as postgresql://USER:PASSWORD@HOST:PORT/DATABASE.")
     if not is_url:
         return SQLite(location, create=create)

@@ -56,7 +56,6 @@ def create_views(tx: Transaction, study_id: int) -> None:
     """Make a study's views show the columns that there are now."""
     standing, superseded = Layout(tx, study_id), Layout(tx, study_id, retired=True)
     rows = standing.rows
-    drop_views(tx, standing.name)
     query = select().select_from(standing.joined)
     _create(tx, "results", standing.name, _merged(tx, standing.columns), query.where(wide.is_standing(rows)))
     columns = _merged(tx, superseded.columns) | {"code_hash": _code_hash(rows.c.version_id)}
@@ -84,7 +83,7 @@ def create_provenance(tx: Transaction, study_id: int) -> None:
 
 def drop_views(tx: Transaction, name: str) -> None:
     for prefix in _PREFIXES:
-        tx.define(f"DROP VIEW IF EXISTS {_view_name(prefix, name)}")
+        tx.backend.drop_view(tx.connection, _view_name(prefix, name))
 
 
 def _merged(tx: Transaction, columns: Columns) -> dict[str, ColumnElement[Any]]:
@@ -108,15 +107,9 @@ def _create(
     query: "Select[*tuple[Any, ...]]",
 ) -> None:
     # The user's names stay outside the query, where SQLAlchemy could take part of one for a parameter.
-    names = ", ".join(map(_quoted, columns))
-    tx.define(
-        f"CREATE VIEW {_view_name(prefix, name)} ({names}) AS {tx.sql(query.add_columns(*columns.values()))}"
-    )
+    text = tx.sql(query.add_columns(*columns.values()))
+    tx.backend.replace_view(tx.connection, _view_name(prefix, name), list(columns), text)
 
 
 def _view_name(prefix: str, name: str) -> str:
-    return _quoted(f"{prefix}_{view_suffix(name)}")
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
+    return f"{prefix}_{view_suffix(name)}"

@@ -22,6 +22,8 @@ Field = tuple[str, str]  # A factor's or metric's name, and the name of a type.
 
 MISSING = "NoneType"  # The kind of a field that has only ever been missing. It has no physical column.
 
+_ALWAYS_FIT = 240  # So many metrics fit in a row of any database, whatever their values.
+
 _RESULT_COLUMNS = {
     "task_id": "INTEGER NOT NULL",
     "ordinal": "INTEGER NOT NULL",  # The row's place among those that one call returned.
@@ -122,6 +124,17 @@ class Wide:
         physical = {(name, kind) for name, kind in (*together, *self.retired) if kind != MISSING}
         if max(len(names), len(physical)) > limits.METRICS:
             raise StudyError(f"A study may have at most {limits.METRICS} metrics over all its tasks.")
+
+    def check_size(self, tx: Transaction, row: Mapping[str, Value]) -> None:
+        """Refuse a row that this database cannot hold. Its fields must have their columns already."""
+        if len(row) <= _ALWAYS_FIT:
+            return
+        fields = [(name, kind) for name, kind in fields_of([row]) if kind != MISSING]
+        if not tx.backend.fits(row[name] for name, _ in sorted(fields, key=self.numbers.__getitem__)):
+            raise StudyError(
+                f"These {len(row)} metrics do not fit in one row of PostgreSQL, which has 8 kB. "
+                "Return numbers in place of text, or join the texts into one metric."
+            )
 
     def add(self, tx: Transaction, fields: Iterable[Field]) -> None:
         for field in self.lacks(fields):

@@ -3,7 +3,7 @@
 import itertools
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,11 @@ from sqlalchemy import ColumnElement, Connection, Numeric, Text, cast, create_en
 
 from itcq.errors import StorageError
 from itcq.machine import cache_folder
+from itcq.store.engine import postgres_views
 from itcq.store.engine.transaction import Busy, Rows
 
+_OLDEST = 14  # Before it, NUMERIC has no infinity, which a metric of whole numbers and fractions may need.
+_ROW_BYTES = 8160 - 280  # The largest row, less the most that its header and itcq's own columns take.
 _LOCK = int.from_bytes(b"itcq")
 _HOLD = 10.0  # The seconds for which a frozen worker may hold its locks.
 
@@ -46,6 +49,7 @@ _ADVICE = {
     "refused|timeout expired|resolve host|No such file": "Is the server running, at that host and port?",
     'relation ".*" already exists': "itcq needs a database or schema of its own.",
     "permission denied for schema": "Make this user the owner of the database.",
+    "other objects depend on it": "A view of yours uses this study's results. Drop that first.",
     "No space left": "The server's disk is full. What was stored is safe; free some space.",
 }
 
@@ -78,6 +82,9 @@ class PostgreSQL:
             use_native_hstore=False,
         )
 
+    def close(self) -> None:
+        self.engine.dispose()
+
     def _connect(self) -> psycopg.Connection[Any]:
         try:
             connection = psycopg.connect(**self._settings, autocommit=True)
@@ -87,6 +94,9 @@ class PostgreSQL:
         if encoding not in ("UTF8", "SQL_ASCII"):
             connection.close()
             raise StorageError(f"{self.label} is in {encoding}, which cannot hold all text. Use one in UTF8.")
+        if (major := connection.info.server_version // 10_000) < _OLDEST:
+            connection.close()
+            raise StorageError(f"{self.label} is on PostgreSQL {major}, and itcq needs {_OLDEST} or later.")
         self._version = connection.info.server_version
         connection.execute("; ".join([_SESSION, *(f"SET {scan} = off" for scan in _SCANS)]))
         return connection
@@ -121,6 +131,26 @@ class PostgreSQL:
             for row in rows:
                 copy.write_row(row)
         return True
+
+    def fits(self, values: Iterable[object]) -> bool:
+        size = 0
+        for value in values:
+            if isinstance(value, str):
+                # Text of more than 23 bytes is moved out of the row, or else compressed to 24 and aligned.
+                length = len(value[:24].encode())
+                size += length + 1 if length <= 23 else 27
+            else:
+                width = 2 if isinstance(value, bool) else 8
+                size += -size % width + width  # A number starts at a multiple of its width.
+        return size <= _ROW_BYTES
+
+    def replace_view(self, connection: Connection, name: str, columns: Sequence[str], query: str) -> None:
+        cursor: Any = connection.connection.cursor()
+        postgres_views.replace_view(cursor, name, columns, query)
+
+    def drop_view(self, connection: Connection, name: str) -> None:
+        cursor: Any = connection.connection.cursor()
+        postgres_views.drop_view(cursor, name)
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         cursor: Any = connection.connection.cursor()
@@ -167,9 +197,12 @@ def _parse(url: str) -> dict[str, Any]:
     rest = url.partition("://")[2]
     with suppress(psycopg.ProgrammingError, UnicodeError):
         settings = conninfo_to_dict(f"postgresql://{rest}")
-        if re.fullmatch(r"([^@/?]*@)?[^@]*", rest) and re.fullmatch(r"[\d,]*", str(settings.get("port", ""))):
+        # Messages show these, so a password must not have slipped into one, as in /trial&password=...
+        shown = " ".join(str(settings.get(key, "")) for key in ("host", "dbname", "user"))
+        has_port = re.fullmatch(r"[\d,]*", str(settings.get("port", "")))
+        if re.fullmatch(r"([^@/?]*@)?[^@]*", rest) and has_port and "=" not in shown:
             return settings
     raise StorageError(
         "The database URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
-        "Percent-encode any @ / ? % or space in the password, or give it in PGPASSWORD."
+        "Percent-encode any @ / ? % or space in the password, or give it in PGPASSWORD. Settings follow a ?."
     )

@@ -18,17 +18,25 @@ class Presence:
     def __init__(self, backend: Backend) -> None:
         self.token = uuid.uuid4().hex
         self._path = backend.locks / self.token
+        self._is_needed, self._has_locks = backend.one_machine, True
         self._file = self._lock()
 
     def _lock(self) -> int:
         self._path.parent.mkdir(exist_ok=True)
         file = os.open(self._path, os.O_WRONLY | os.O_CREAT, 0o666)
-        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError:
+            if self._is_needed:
+                raise
+            # A cluster's home folder may have no locks. Without the file, others go by the heartbeat.
+            self._path.unlink()
+            self._has_locks = False
         return file
 
     def renew(self) -> None:
         """Lock a new file if someone has tidied ours away."""
-        if not self._path.exists():
+        if self._has_locks and not self._path.exists() and self._path.parent.parent.exists():
             os.close(self._file)
             self._file = self._lock()
 

@@ -5,7 +5,7 @@ import os
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ import psutil
 from sqlalchemy import ColumnElement, Connection, QueuePool, create_engine, func
 
 from itcq.errors import NoDatabase, StorageError
+from itcq.store.engine.sqlite_files import OpenFiles, refuse_stray_log
 from itcq.store.engine.transaction import Busy, Rows
 
+_OLDEST = (3, 26)  # RHEL 8 has this one.
 _PATIENCE = 0.25  # The seconds that one attempt waits for a lock.
 
 # Locks or shared memory cannot be trusted on these, and SQLite's WAL needs both.
@@ -31,7 +33,11 @@ _QUOTED = re.compile(r"""'[^']*'|--[^\n]*|/\*.*?\*/|`[^`]*`|\[[^]]*]|"((?:[^"]|"
 
 def _as_name(match: re.Match[str]) -> str:
     """SQLite takes a misspelt "name" for text, whose average is 0. A misspelt `name` is an error."""
-    return match[0] if match[1] is None else "`" + match[1].replace('""', '"').replace("`", "``") + "`"
+    return match[0] if match[1] is None else _quoted(match[1].replace('""', '"'))
+
+
+def _quoted(name: str) -> str:
+    return "`" + name.replace("`", "``") + "`"
 
 
 class SQLite:
@@ -41,6 +47,11 @@ class SQLite:
     by_bytes = "BINARY"
 
     def __init__(self, location: str, *, create: bool) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise StorageError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and itcq needs 3.{_OLDEST[1]} or later. "
+                "Use a Python from conda-forge, which brings its own, or PostgreSQL (--db postgresql://...)."
+            )
         self.path = Path(location).expanduser().resolve()
         self.label = location
         self.folder: Path | None = self.path.parent
@@ -55,14 +66,28 @@ class SQLite:
             connection.execute(f"PRAGMA journal_size_limit = {2**26}")
             return connection
 
+        def connect_if_in_place() -> sqlite3.Connection:
+            self._files.check()
+            return connect()
+
+        self._files = OpenFiles(self.path, connect)
         self.engine = create_engine(
-            "sqlite://", creator=connect, poolclass=QueuePool, max_overflow=-1, isolation_level="AUTOCOMMIT"
+            "sqlite://",
+            creator=connect_if_in_place,
+            poolclass=QueuePool,
+            max_overflow=-1,
+            isolation_level="AUTOCOMMIT",
         )
+
+    def close(self) -> None:
+        self.engine.dispose()
+        self._files.close()
 
     def _check_place(self, create: bool) -> None:
         folder = self.path.parent
         if self.path.is_dir():
             raise StorageError(f"{self.label} is a folder. Give --db the path of a file.")
+        refuse_stray_log(self.path)
         if not create and not self.path.exists():
             raise NoDatabase(f"There is no database {self.path}. Run `itcq init` first, or give --db.")
         if not folder.is_dir():
@@ -78,12 +103,15 @@ class SQLite:
 
     @contextmanager
     def reading(self, connection: Connection) -> Iterator[None]:
+        self._files.check()
         connection.exec_driver_sql("PRAGMA query_only = ON")
         connection.exec_driver_sql("BEGIN")
         yield
+        self._files.hold()
 
     @contextmanager
     def writing(self, connection: Connection, *, exclusive: bool) -> Iterator[None]:
+        self._files.check()
         # A commit may checkpoint, and in SQLite up to 3.51.2 a checkpoint that races another
         # connection's write can corrupt the file. This lock keeps the two apart.
         self.locks.mkdir(exist_ok=True)
@@ -93,7 +121,9 @@ class SQLite:
             connection.exec_driver_sql("PRAGMA query_only = OFF")
             connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+            self._files.hold()
             yield
+            self._files.check(has_written=True)
         finally:
             os.close(lock)
 
@@ -110,6 +140,17 @@ class SQLite:
 
     def copy(self, connection: Connection, table: str, columns: Sequence[str], rows: Rows) -> bool:
         return False
+
+    def fits(self, values: Iterable[object]) -> bool:
+        return True
+
+    def replace_view(self, connection: Connection, name: str, columns: Sequence[str], query: str) -> None:
+        self.drop_view(connection, name)
+        names = ", ".join(map(_quoted, columns))
+        connection.exec_driver_sql(f"CREATE VIEW {_quoted(name)} ({names}) AS {query}")
+
+    def drop_view(self, connection: Connection, name: str) -> None:
+        connection.exec_driver_sql(f"DROP VIEW IF EXISTS {_quoted(name)}")
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         cursor: Any = connection.connection.cursor()

@@ -40,6 +40,8 @@ class Backend(Protocol):
     float_type: str
     by_bytes: str  # The collation that sorts text by its bytes.
 
+    def close(self) -> None: ...
+
     def reading(self, connection: Connection) -> AbstractContextManager[object]:
         """Begin a read-only transaction on one snapshot."""
 
@@ -48,6 +50,14 @@ class Backend(Protocol):
 
     def copy(self, connection: Connection, table: str, columns: Sequence[str], rows: Rows) -> bool:
         """Add the rows in bulk and return True, if this database has a faster way than INSERT just now."""
+
+    def fits(self, values: Iterable[object]) -> bool:
+        """Whether one row of results can hold these metrics, which come in the order of their columns."""
+
+    def replace_view(self, connection: Connection, name: str, columns: Sequence[str], query: str) -> None:
+        """Create or change a view. Users' grants on it, and their views of it, stay."""
+
+    def drop_view(self, connection: Connection, name: str) -> None: ...
 
     def stream(self, connection: Connection, query: str) -> tuple[list[str], Iterator[tuple[Any, ...]]]:
         """The column names and rows of one statement, without holding them all."""
