@@ -1,9 +1,14 @@
 """Keeps an editable itcq in the clone's .venv: `python3 scripts/install.py [EXTRA]`."""
 
-import fcntl
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
+
+if sys.platform == "win32":
+    sys.exit("itcq does not run on Windows itself. Use WSL: https://learn.microsoft.com/windows/wsl/install")
+
+import fcntl
 
 ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
@@ -12,8 +17,11 @@ VENV = ROOT / ".venv"
 def install(extra: str) -> None:
     stamp = VENV / f"installed-{extra}"
     wanted = f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
-    with (ROOT / "pyproject.toml").open() as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Several terminals may start at once.
+    VENV.mkdir(exist_ok=True)
+    # Several terminals may start at once. NFS locks only a file that is open for writing.
+    with (VENV / "install.lock").open("a") as lock:
+        with suppress(OSError):  # Some cluster filesystems have no locks at all.
+            fcntl.flock(lock, fcntl.LOCK_EX)
         if stamp.exists() and stamp.read_text() == wanted:
             return
         print(f"Installing itcq in {VENV} (once).", file=sys.stderr)

@@ -7,6 +7,9 @@ import sys
 from contextlib import suppress
 from io import TextIOWrapper
 
+if sys.platform == "win32":  # The modules below cannot even be imported there.
+    sys.exit("itcq does not run on Windows itself. Use WSL: https://learn.microsoft.com/windows/wsl/install")
+
 import typer
 
 import itcq

@@ -10,7 +10,12 @@ from pathlib import Path
 
 _URL = re.compile(r"://|:.*@|password\s*=", re.IGNORECASE | re.DOTALL)
 # Narrower, since any other argument may be a query or a reason that only mentions one.
-_STRAY_URL = re.compile(r"(-[\w-]*=?)?postgres[\w+]*:?/.*(@|password=)", re.IGNORECASE | re.DOTALL)
+_STRAY_URL = re.compile(
+    r"""\S*postgres[\w+]*:?/.*(@|password\s*=)  # Also after ITCQ_DB=, or a misspelt option.
+      | \S*://[^/\s]*:.*@                       # A misspelt scheme.
+      | (\S+=\S*\s+)*\S*password\s*=            # PGPASSWORD=..., or libpq's list of settings.""",
+    re.IGNORECASE | re.DOTALL | re.VERBOSE,
+)
 
 
 def restart(arguments: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -20,15 +25,16 @@ def restart(arguments: Sequence[str], environment: Mapping[str, str]) -> None:
 
 def hide_password() -> None:
     """Move a URL that may hold a password into the environment, out of `ps` and of usage errors."""
-    arguments, locations = [], []
+    arguments: list[str] = []
+    locations = []
     given = iter(sys.argv[1:])
     for argument in given:
         if argument.startswith("--db="):
             locations.append(argument.removeprefix("--db="))
         elif argument == "--db" and (location := next(given, None)) is not None:
             locations.append(location)
-        elif _STRAY_URL.match(argument):
-            sys.exit("itcq: A database URL goes after --db, or in ITCQ_DB.")
+        elif _STRAY_URL.match(argument) and arguments[-1:] not in (["--reason"], ["--where"]):
+            sys.exit("itcq: A database URL goes after --db, or in ITCQ_DB. Set variables before `itcq`.")
         else:
             arguments.append(argument)
     if any(map(_URL.search, locations)):

@@ -133,6 +133,7 @@ def run(
       itcq run --pilot
     """
     workers = _workers(jobs)
+    data.check_report_request(format, output)
     from itcq.daemon.supervisor import Bounds, local_runners
 
     names = initialise(db, studies or [], pilot=pilot)

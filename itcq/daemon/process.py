@@ -37,7 +37,7 @@ class ChildProcess:
             stdout=their_output,
             stderr=their_output,
             pass_fds=(their_requests, their_replies),
-            env=task_environment() | {"TMPDIR": self._scratch, "ITCQ_SCRATCH": self._scratch},
+            env=task_environment() | dict.fromkeys(("TMPDIR", "ITCQ_SCRATCH", tree.MARK), self._scratch),
             # Not a session, which Linux would give a share of the CPU of its own, whatever the user's `nice`.
             process_group=0,
         )
