@@ -29,9 +29,10 @@ services:
 
   report:
     <<: *itcq
-    command: report
+    # It works beside the others until no task is left, so it reports even if they all crash.
+    command: run -j 1 ${ITCQ_STUDIES:-}
     depends_on:
-      worker:
+      init:
         condition: service_completed_successfully
 
 volumes:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from support import ROOT, Itcq
+from support import ROOT, Itcq, wait_for
 
 from itcq import conda_environment
 
@@ -33,7 +33,7 @@ def test_by_default_sqlite_and_the_cache_are_in_named_volumes():
     assert {name: each["command"] for name, each in found.items()} == {
         "init": ["init"],
         "worker": ["work"],
-        "report": ["report"],
+        "report": ["run", "-j", "1"],
     }
     for service in found.values():
         assert {each["target"] for each in service["volumes"] if each["type"] == "volume"} == {
@@ -55,6 +55,19 @@ def test_postgresql_has_no_default_password_and_no_published_port():
             service["environment"]["PGPASSWORD"] == server["environment"]["POSTGRES_PASSWORD"] == "p@ss/ word"
         )
     assert found["worker"]["depends_on"]["init"]["condition"] == "service_completed_successfully"
+
+
+def test_the_report_is_made_even_if_every_worker_crashes(itcq):
+    found = services(BOTH[:1], ITCQ_STUDIES="toy.py")
+    assert list(found["report"]["depends_on"]) == ["init"]
+    itcq.study("while not Path('go').exists(): time.sleep(0.02)\nreturn {'x': 1}")
+    itcq(*found["init"]["command"])
+    worker = itcq.start(*found["worker"]["command"])
+    wait_for(lambda: itcq.progress()[1])
+    worker.kill()
+    itcq.write("go", "")
+    assert "final" in itcq(*found["report"]["command"]).stdout.lower()
+    assert itcq.progress() == (0, 0, 10, 0)
 
 
 @pytest.mark.parametrize("files", [BOTH[:1], BOTH], ids=["sqlite", "postgres"])
@@ -83,7 +96,7 @@ def test_the_commands_run_without_root_beside_a_read_only_study(tmp_path, postgr
         command = [*user, sys.executable, "-P", "-m", "itcq", *found[name]["command"]]
         return subprocess.Popen(command, cwd=study, env=env, stdout=subprocess.PIPE, text=True)
 
-    for step in (["init"], ["worker", "worker"], ["report"]):
+    for step in (["init"], ["worker", "worker", "report"]):
         for process in list(map(start, step)):
             printed = process.communicate()[0]
             assert process.returncode == 0
