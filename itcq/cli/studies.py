@@ -1,7 +1,8 @@
 """Commands that make and change studies."""
 
+from contextlib import suppress
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -22,6 +23,12 @@ Name = Annotated[str, typer.Argument(metavar="STUDY", help="A study's name or fi
 _PROGRAMME = ("sfw06", "mod11")
 
 
+class _Source(NamedTuple):
+    name: str  # A file's path, or a built-in name.
+    pilot: bool
+    is_own: bool  # Whether the user has named it, now or earlier.
+
+
 def init(studies: Sources = None, pilot: PilotFlag = False, db: Db = DEFAULT_DB) -> None:
     """Register studies and queue all their tasks.
 
@@ -36,15 +43,21 @@ def init(studies: Sources = None, pilot: PilotFlag = False, db: Db = DEFAULT_DB)
 
 def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
     """Returns the studies' names."""
+    from itcq.registration.ownership import mark_own
     from itcq.registration.refreshing import adopt_released
     from itcq.runtime.loading import describe
     from itcq.store.registry import register
+    from itcq.store.studies import registration
 
     # All are loaded before the database is made, so that a mistake leaves nothing behind.
-    descriptions = [describe(source, pilot=as_pilot) for source, as_pilot in _sources(location, given, pilot)]
+    sources = _sources(location, given, pilot)
+    descriptions = [describe(source.name, pilot=source.pilot) for source in sources]
     with opened(location, create=True) as db:
         adopt_released(db, [description.name for description in descriptions])
         outcomes = db.write(partial(register, descriptions=descriptions))
+        for source, description in zip(sources, descriptions, strict=True):
+            if source.is_own:
+                mark_own(db, db.read(partial(registration, name=description.name)))
     said = {
         "registered": "registered",
         "replaced": "edited, so registered anew",
@@ -59,19 +72,23 @@ def initialise(location: str, given: list[str], *, pilot: bool) -> list[str]:
     return list(by_name)
 
 
-def _sources(location: str, given: list[str], pilot: bool) -> list[tuple[str, bool]]:
+def _sources(location: str, given: list[str], pilot: bool) -> list[_Source]:
+    from itcq.registration.ownership import is_own, vet_unless_own
     from itcq.store.studies import registration, study_ids
+    from itcq.study.description import is_file
 
-    try:
-        with opened(location) as db:
-            names = [name for name in db.read(study_ids) if name in given or not given]
-            held = {name: db.read(partial(registration, name=name)).description for name in names}
-    except NoDatabase:
-        held = {}
-    chosen = given or [name for name, description in held.items() if not description.pilot] or _PROGRAMME
-    return [
-        (held[name].source, pilot or held[name].pilot) if name in held else (name, pilot) for name in chosen
-    ]
+    held = {}
+    with suppress(NoDatabase), opened(location) as db:
+        for name in db.read(study_ids):
+            if given and (name not in given or is_file(name)):
+                continue
+            stored = db.read(partial(registration, name=name))
+            study = stored.description
+            if given or not study.pilot:
+                as_pilot = pilot or study.pilot
+                vet_unless_own(db, stored, "init --pilot" if as_pilot else "init")
+                held[name] = _Source(study.source, as_pilot, is_own(db, stored))
+    return [held.get(name) or _Source(name, pilot, True) for name in given or held or _PROGRAMME]
 
 
 def drop(

@@ -5,10 +5,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import itcq
-from itcq.errors import ItcqError
-from itcq.runtime.loading import built_in_module, describe, folder_of, kept_locale
+from itcq.errors import CodeUnavailable, ItcqError
+from itcq.registration.ownership import how_to_name, is_own, mark_own
+from itcq.runtime.loading import built_in_module, describe, folder_of, kept_locale, main_file
+from itcq.runtime.vetting import vet
 from itcq.store import stages
 from itcq.store.database import Database
 from itcq.store.studies import Registration, is_current, registration, study_ids, without_fingerprints
@@ -32,6 +35,7 @@ def _adopt(db: Database, stored: Registration) -> None:
     from itcq.store import amending, registry
 
     old = stored.description
+    vet(old)
     is_unchanged = old.code.is_in(folder_of(old))
     comes_with_itcq = not is_file(old.source) and built_in_module(old.source).startswith("itcq.")
     if not (is_unchanged or comes_with_itcq):
@@ -53,28 +57,44 @@ def _adopt(db: Database, stored: Registration) -> None:
 def take_up_edits(db: Database, names: Collection[str]) -> None:
     """Before work starts, register again each edited study that has no results, or is a pilot.
 
-    The other edited studies are refused by the process that loads them to run their tasks.
+    Only the user's own studies are loaded. The process that would run an edited study's tasks refuses it.
     """
     wanted = list(names or db.read(study_ids))
     adopt_released(db, wanted)
     waiting = [study.name for study in db.read(stages.unfinished) if study.name in wanted]
     # A finished study is looked at only when there is nothing else that the user could mean.
     for name in waiting or wanted:
-        stored = db.read(partial(registration, name=name)).description
+        stored = db.read(partial(registration, name=name))
+        study = stored.description
         try:
-            if not stored.code.is_in(folder_of(stored)):
-                _replace(db, stored)
+            if is_own(db, stored):
+                if not study.code.is_in(folder_of(study)):
+                    _replace(db, study, will_be_refused=bool(waiting))
+            elif Path(study.source).exists() and not study.code.is_in(folder_of(study)):
+                log.warning("%s: %s", name, how_to_name(stored, "init --pilot" if study.pilot else "init"))
+                if not waiting:
+                    vet(study)
         except ItcqError as error:
-            if not waiting:
-                log.warning("%s", error)
+            log.warning("%s", error)
 
 
-def _replace(db: Database, stored: Description) -> None:
+def _replace(db: Database, stored: Description, *, will_be_refused: bool) -> None:
     from itcq.store.registry import register
 
+    if will_be_refused and not main_file(stored.source).exists():
+        return
     edited = describe(stored.source, pilot=stored.pilot)
-    if (
-        edited.name == stored.name
-        and db.write(partial(register, descriptions=[edited]))[edited.name] == "replaced"
-    ):
+    if edited.name != stored.name:
+        return
+    try:
+        outcome = db.write(partial(register, descriptions=[edited]))[edited.name]
+    except CodeUnavailable:
+        if not will_be_refused:
+            raise
+        # The refusal compares only files, since it does not load them.
+        for change in edited.design.changes_from(stored.design):
+            log.warning("%s: the edit changes its design. %s", stored.name, change)
+        return
+    if outcome == "replaced":
+        mark_own(db, db.read(partial(registration, name=stored.name)))
         log.info("%s was edited, so it starts again with the new code.", stored.name)

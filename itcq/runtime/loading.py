@@ -9,6 +9,7 @@ from pathlib import Path
 from itcq.errors import CodeUnavailable, StudyError
 from itcq.machine import cache_folder
 from itcq.runtime.protocol import Debug, Runtime
+from itcq.runtime.vetting import vet
 from itcq.study.code import Code
 from itcq.study.description import Description, is_file
 
@@ -103,7 +104,11 @@ def describe(source: str, *, pilot: bool, locale: dict[str, str] | None = None) 
 
 @contextmanager
 def load_registered(registered: Description, *, debug: Debug = None) -> Iterator[Runtime]:
-    """As `load`, but raises `CodeUnavailable` unless the files and the design are those described."""
+    """As `load`, but raises `CodeUnavailable` unless the files and the design are those described.
+
+    The files are compared first, so one that differs is never run.
+    """
+    vet(registered)
     source, pilot = registered.source, registered.pilot
     # numba's cache misses an edit to a function in another file.
     os.environ["NUMBA_CACHE_DIR"] = str(cache_folder() / "numba" / registered.code.hash[:16])
@@ -113,9 +118,7 @@ def load_registered(registered: Description, *, debug: Debug = None) -> Iterator
             loading = load(source, pilot=pilot, debug=debug, locale=locale, registered=registered.code)
             runtime = stack.enter_context(loading)
         except StudyError as error:
-            moved = is_file(source) and not Path(source).exists()
-            advice = " If it has moved, run `itcq init` with its new path." if moved else ""
-            raise CodeUnavailable(f"{error}{advice}") from error
+            raise CodeUnavailable(str(error)) from error
         if changes := Description.of(runtime.study, runtime.code, source, pilot=pilot).changes_from(
             registered
         ):
