@@ -15,6 +15,7 @@ from itcq import limits
 from itcq.errors import StudyError
 from itcq.store import tables
 from itcq.store.engine.transaction import Transaction
+from itcq.study.parts import Part
 from itcq.study.values import Value, check_names
 
 Role = Literal["factors", "metrics"]
@@ -125,16 +126,21 @@ class Wide:
         if max(len(names), len(physical)) > limits.METRICS:
             raise StudyError(f"A study may have at most {limits.METRICS} metrics over all its tasks.")
 
-    def check_size(self, tx: Transaction, row: Mapping[str, Value]) -> None:
-        """Refuse a row that this database cannot hold. Its fields must have their columns already."""
-        if len(row) <= _ALWAYS_FIT:
-            return
-        fields = [(name, kind) for name, kind in fields_of([row]) if kind != MISSING]
-        if not tx.backend.fits(row[name] for name, _ in sorted(fields, key=self.numbers.__getitem__)):
-            raise StudyError(
-                f"These {len(row)} metrics do not fit in one row of PostgreSQL, which has 8 kB. "
-                "Return numbers in place of text, or join the texts into one metric."
-            )
+    @property
+    def may_overflow(self) -> bool:
+        return len(self.numbers) > _ALWAYS_FIT
+
+    def check_size(self, tx: Transaction, part: Part) -> None:
+        """Refuse a part with a row that this database cannot hold. Its fields must have their columns."""
+        fields = sorted(self.numbers, key=self.numbers.__getitem__)
+        for row in (result.metrics for result in part.results):
+            # This is lazy, so it costs nothing where a row has no limit.
+            values = (row[name] for name, kind in fields if _has_value(row, name, kind))
+            if not tx.backend.fits(values):
+                raise StudyError(
+                    f"These {len(row)} metrics do not fit in one row of PostgreSQL, which has 8 kB. "
+                    "Return numbers in place of text, or join the texts into one metric."
+                )
 
     def add(self, tx: Transaction, fields: Iterable[Field]) -> None:
         for field in self.lacks(fields):
@@ -172,6 +178,10 @@ class Wide:
                     row[place] = int(value) if isinstance(value, bool) else value
         physical = [*columns, *(f"c{self.numbers[field]}" for field in fields)]
         tx.insert(self.table, physical, [(*head, *row) for head, row in zip(heads, values, strict=True)])
+
+
+def _has_value(row: Mapping[str, Value], name: str, kind: str) -> bool:
+    return kind != MISSING and type(row.get(name)).__name__ == kind
 
 
 def create_tables(tx: Transaction, study_id: int) -> None:

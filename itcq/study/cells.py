@@ -3,7 +3,7 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any, NoReturn
 
 from itcq import limits
@@ -36,10 +36,16 @@ def grid(**factors: object) -> list[dict[str, Any]]:
     >>> grid(n=[10, 50], link="logit")
     [{'n': 10, 'link': 'logit'}, {'n': 50, 'link': 'logit'}]
     """
+    _check_factors(factors)
     levels = [_levels(given) for given in factors.values()]
     if math.prod(map(len, levels)) > limits.CELLS:
         raise StudyError(_TOO_MANY)
     return [dict(zip(factors, values, strict=True)) for values in itertools.product(*levels)]
+
+
+def _check_factors(factors: Sized) -> None:
+    if len(factors) > limits.FACTORS:
+        raise StudyError(f"A study may have at most {limits.FACTORS} factors.")
 
 
 def _levels(given: object) -> list[Any]:
@@ -79,6 +85,8 @@ _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 def keyed_cells(given: Any) -> dict[str, Cell]:
     """The cells of a list of mappings or a DataFrame, checked, by their keys."""
+    if isinstance(given, Sized) and len(given) > limits.CELLS:
+        raise StudyError(_TOO_MANY)
     if hasattr(given, "columns") and hasattr(given, "itertuples"):
         names = list(given.columns)
         check_names(names, "factor")
@@ -92,8 +100,7 @@ def keyed_cells(given: Any) -> dict[str, Cell]:
             raise StudyError(f"Each cell must be a dict of factor values, not {item!r}.")
         if not item.keys() <= factors.keys():
             factors |= dict.fromkeys(item)
-            if len(factors) > limits.FACTORS:
-                raise StudyError(f"A study may have at most {limits.FACTORS} factors.")
+            _check_factors(factors)
             check_names(factors, "factor")
         cell = FrozenCell({name: _level(value, name) for name, value in item.items()})
         key = cell_key(cell)
