@@ -4,9 +4,11 @@ A name has one physical column for each kind of value seen under it, so no value
 a metric that is first a 64-bit integer and later a fraction keeps both exactly.
 """
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from types import NoneType
 from typing import Any, Literal, Self
 
 from sqlalchemy import ColumnElement, TableClause, column, select
@@ -59,7 +61,7 @@ def is_standing(results: TableClause) -> tables.Condition:
 
 def fields_of(rows: Iterable[Mapping[str, Value]]) -> dict[Field, None]:
     """The fields in these rows, in the order first seen."""
-    shapes = dict.fromkeys([(tuple(row), tuple(map(type, row.values()))) for row in rows])
+    shapes = dict.fromkeys((tuple(row), tuple(map(type, row.values()))) for row in rows)
     pairs = dict.fromkeys(pair for shape in shapes for pair in zip(*shape, strict=True))
     return dict.fromkeys((name, kind.__name__) for name, kind in pairs)
 
@@ -168,16 +170,21 @@ class Wide:
         rows: Sequence[Mapping[str, Value]],
     ) -> None:
         """Add rows, each made of a head with values for `columns` and a mapping of named values."""
-        fields = [(name, kind) for name, kind in fields_of(rows) if kind != MISSING]
-        names = [name for name, _ in fields]
-        values: list[list[Value]] = [list(map(row.get, names)) for row in rows]
-        for place, (name, kind) in enumerate(fields):
-            if kind == "bool" or names.count(name) > 1:
-                for row in values:
-                    value = row[place] if type(row[place]).__name__ == kind else None
-                    row[place] = int(value) if isinstance(value, bool) else value
-        physical = [*columns, *(f"c{self.numbers[field]}" for field in fields)]
-        tx.insert(self.table, physical, [(*head, *row) for head, row in zip(heads, values, strict=True)])
+        # The work is done by column, which is several times quicker. So is leaving out what is all NULL.
+        stored: dict[str, Sequence[Value]] = {
+            name: values
+            for name, values in zip(columns, zip(*heads, strict=True), strict=False)
+            if any(value is not None for value in values)
+        }
+        for name in dict.fromkeys(itertools.chain.from_iterable(rows)):
+            given = [row.get(name) for row in rows]
+            kinds = [kind for kind in dict.fromkeys(map(type, given)) if kind is not NoneType]
+            for kind in kinds:
+                own = given if len(kinds) == 1 else [each if type(each) is kind else None for each in given]
+                if kind is bool:
+                    own = [None if each is None else int(each) for each in own]
+                stored[f"c{self.numbers[name, kind.__name__]}"] = own
+        tx.insert(self.table, list(stored), zip(*stored.values(), strict=True))
 
 
 def _has_value(row: Mapping[str, Value], name: str, kind: str) -> bool:
