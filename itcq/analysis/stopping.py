@@ -83,34 +83,35 @@ def judge(rows: KeyedRows, rules: Sequence[Sequence[int | Until]], have: Sequenc
 
 
 def _plan(rules: Sequence[int | Until], have: int) -> Generator[Look, float, Judgement]:
-    """Follow one cell's rules in turn, each from where the last one ended."""
-    reps, registered, unmet = 0, None, []
-    for rule in rules:
+    """Follow a cell's registered rule and then its extensions, each from where the last one ended."""
+    reps = registered = 0
+    unmet = []
+    for number, rule in enumerate(rules):
+        is_extension = number > 0
         if isinstance(rule, int):
             reps = max(reps, rule)
         else:
-            expected = 0.0
+            growth = 0.0
             for wave in rule.waves(reps):
                 if wave > have:
+                    expected = round(min(reps * growth, rule.most))
                     wanted = max(wave, fewest_reps(rules))
-                    return Judgement(wanted, "open", registered or wave, round(min(expected, rule.most)))
-                growth = yield Look(rule, wave)
-                reps, expected = wave, wave * growth
+                    return Judgement(wanted, "open", registered if is_extension else wave, expected)
+                reps, growth = wave, (yield Look(rule, wave))
                 if not growth > 1:  # It is NaN if no row has the measure, and then more reps would not help.
                     break
             if not growth <= 1:
                 unmet.append(rule)
-            if (
-                np.isnan(growth) and registered
-            ):  # An extension whose method is gone keeps the reps that it ran.
+            if np.isnan(growth) and is_extension:  # Its method is gone, but the reps that it ran stay.
                 reps = max(reps, min(have, rule.most))
-        registered = registered or reps
+        if not is_extension:
+            registered = reps
     if reps > have:
-        return Judgement(reps, "open", registered or reps, reps)
+        return Judgement(reps, "open", registered, reps)
     for rule in unmet:  # An extension's reps may have met a rule that ran out of its own.
         if not (yield Look(rule, reps)) <= 1:
-            return Judgement(reps, "capped", registered or reps, reps)
-    return Judgement(reps, "precise", registered or reps, reps)
+            return Judgement(reps, "capped", registered, reps)
+    return Judgement(reps, "precise", registered, reps)
 
 
 @np.errstate(all="ignore")

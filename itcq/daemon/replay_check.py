@@ -6,6 +6,7 @@ This one check finds state kept between tasks, changed data files and changed li
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from itcq.daemon.runner import Batch, Runner, Step
 from itcq.errors import Blocked
@@ -20,12 +21,42 @@ from itcq.study.rows import Result, estimand_of
 from itcq.study.until import Extension, Until
 from itcq.study.values import Value
 
-_ROUNDING = 1e-8  # Of the largest value that a metric has in the sample.
+_ROUNDING = 1e-8  # Values that differ by less than this share of themselves are the same,
+_ZERO = 1e-13  # and so are those that differ by less than this, as a sum that should be 0 may.
 _QUICK = (
     5.0  # Seconds. A sample that takes less is run a third and a fourth time before it is said to differ.
 )
 
-Values = dict[tuple[int, str | None, str | None, str], Value]  # By task's id, method, estimand and metric.
+
+class Place(NamedTuple):
+    task_id: int
+    method: str | None
+    estimand: str | None
+    metric: str
+
+
+class Run:
+    """The results of some tasks, by their ids. A missing value or a timing has no place in `values`."""
+
+    def __init__(self, results: Mapping[int, Sequence[Result]], timings: Collection[str]) -> None:
+        self.tasks = set(results)
+        self.errors = {(number, each.method): each.error for number, own in results.items() for each in own}
+        self.values = {
+            Place(number, result.method, estimand_of(result.metrics), metric): value
+            for number, own in results.items()
+            for result in own
+            for metric, value in result.metrics.items()
+            if metric not in timings and value is not None and not result.error
+        }
+
+    def differences(self, other: "Run") -> list[Place]:
+        """In the tasks that both have."""
+        both = self.tasks & other.tasks
+        places = [place for place in self.values | other.values if place.task_id in both]
+        return [place for place in places if not _same(self.values.get(place), other.values.get(place))]
+
+    def error_at(self, place: Place) -> str | None:
+        return self.errors.get((place.task_id, place.method)) or self.errors.get((place.task_id, None))
 
 
 @dataclass
@@ -73,37 +104,34 @@ def replay_sample(
     """
     about = runs.description.about
     jobs = [task.job(runs.stored, about.methods) for task in sample]
-    stored = _values({task.id: task.results for task in sample}, about.timings)
-    rows = {place[:3] for place in stored}
-    scale: dict[str, float] = {}
-    for (*_, metric), value in stored.items():
-        if isinstance(value, float) and math.isfinite(value):
-            scale[metric] = max(scale.get(metric, 0), abs(value))
 
-    def run() -> tuple[set[int], Values]:
-        outcomes = runs.run(jobs)
-        values = _values({number: outcome.results for number, outcome in outcomes.items()}, about.timings)
-        return set(outcomes), {
-            place: value for place, value in values.items() if new_rows or place[:3] in rows
-        }
-
-    def differ(a: Values, b: Values, tasks: set[int]) -> list[tuple[int, str | None, str | None, str]]:
-        return [p for p in a | b if p[0] in tasks and not _same(a.get(p), b.get(p), scale.get(p[3], 0))]
+    def run() -> Run:
+        return Run({number: outcome.results for number, outcome in runs.run(jobs).items()}, about.timings)
 
     def counts(metric: str) -> bool:
         return inputs is None or metric in inputs
 
-    ran, first = run()
-    suspects, unseeded = differ(stored, first, ran), set()
+    stored, first = Run({task.id: task.results for task in sample}, about.timings), run()
+    rows = {(place.task_id, place.method, place.estimand) for place in stored.values}
+    suspects = [p for p in stored.differences(first) if new_rows or (p.task_id, p.method, p.estimand) in rows]
+    unseeded: set[tuple[str | None, str]] = set()  # Methods and their metrics.
     # An unseeded metric with few values, such as true or false, may well agree twice by chance.
-    for again in range(3 if sum(task.seconds for task in sample) < _QUICK else 1):
-        if not suspects or (again and not any(counts(metric) for *_, metric in suspects)):
+    for earlier in range(3 if sum(task.seconds for task in sample) < _QUICK else 1):
+        if not suspects or (earlier and not any(counts(place.metric) for place in suspects)):
             break
-        ran_again, values = run()
-        unseeded |= {(method, metric) for _, method, _, metric in differ(first, values, ran & ran_again)}
-        suspects = [p for p in suspects if p[0] in ran_again and (p[1], p[3]) not in unseeded]
+        again = run()
+        unseeded |= {(place.method, place.metric) for place in first.differences(again)}
+        # If a method's estimate is unseeded, so is whatever it derives from that, however stable it looks.
+        random_methods = {method for method, metric in unseeded if metric == "estimate"}
+        suspects = [
+            place
+            for place in suspects
+            if place.task_id in again.tasks
+            if (place.method, place.metric) not in unseeded and place.method not in random_methods
+        ]
     differences = [
-        Difference(*place, stored.get(place), first.get(place), counts(place[3])) for place in suspects
+        Difference(*p, stored.values.get(p), first.values.get(p), counts(p.metric), first.error_at(p))
+        for p in suspects
     ]
     differing = {difference.task_id for difference in differences if difference.counts}
     changed = {
@@ -113,7 +141,7 @@ def replay_sample(
         for name, version in task.versions.items()
         if runs.versions.get(name, version) != version and name != "itcq"
     }
-    return Replay(len(ran), differences, sorted({metric for _, metric in unseeded}), sorted(changed))
+    return Replay(len(first.tasks), differences, sorted({metric for _, metric in unseeded}), sorted(changed))
 
 
 def inputs_of(description: Description, extensions: Sequence[Extension]) -> set[str]:
@@ -131,18 +159,7 @@ def inputs_of(description: Description, extensions: Sequence[Extension]) -> set[
     }
 
 
-def _values(results: Mapping[int, Sequence[Result]], timings: Collection[str]) -> Values:
-    return {
-        (task_id, result.method, estimand, metric): value
-        for task_id, own in results.items()
-        for result in own
-        for estimand in [estimand_of(result.metrics)]
-        for metric, value in result.metrics.items()
-        if metric not in timings and value is not None and not result.error
-    }
-
-
-def _same(a: Value, b: Value, scale: float) -> bool:
+def _same(a: Value, b: Value) -> bool:
     if isinstance(a, int | float) and isinstance(b, int | float) and float in (type(a), type(b)):
-        return math.isclose(a, b, rel_tol=_ROUNDING, abs_tol=min(_ROUNDING * scale, 1e-12))
+        return math.isclose(a, b, rel_tol=_ROUNDING, abs_tol=_ZERO)
     return a == b

@@ -64,6 +64,11 @@ def replay_what_is_kept(
                     f"The edit changes results, so they cannot be kept:\n{replay.evidence}\n"
                     "Amend without --keep. If those are measurements, name them in `timings`."
                 )
+            if any(difference.error for difference in replay.differing):
+                raise ItcqError(
+                    f"Results that the edit does not reach fail when they are run here:\n{replay.evidence}\n"
+                    "Mend that first, or redo them all the same with --rerun."
+                )
             effects.replayed = replay.tasks
             _redo_what_differs(amendment, replay)
             runs_alone = effects.added or any(redo.methods for redo in amendment.redo)

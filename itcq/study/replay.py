@@ -20,10 +20,12 @@ class Difference:
     stored: Value
     now: Value
     counts: bool  # Whether a performance measure or a check reads this metric.
+    error: str | None = None  # What the fresh run raised, if that is why the value is missing.
 
     def __str__(self) -> str:
         place = ", ".join(filter(None, (f"task {self.task_id}", self.method, self.estimand)))
-        return f"{place}: {self.metric} is stored as {self.stored!r:.60}, and is now {self.now!r:.60}"
+        now = f"it now fails with {self.error:.200}" if self.error else f"is now {self.now!r:.60}"
+        return f"{place}: {self.metric} is stored as {self.stored!r:.60}, and {now}"
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,7 @@ def test_a_kept_method_whose_sample_differs_is_redone(itcq, monkeypatch):
     author = Author(itcq, monkeypatch, STUDY.replace("+ SHIFT", '+ float(os.getenv("OFFSET"))'))
     monkeypatch.setenv("OFFSET", "5")
     author.edit(ADD_THIRD)
+    assert "it now fails with ValueError" in author.amend(env={"OFFSET": "x"}, status=1).stderr
     assert "fast, since a sample of them differs" in author.amend().stderr
     assert set(author.work()) == {"generate", "fast", "third"}
     assert author.equals_a_fresh_run()

@@ -28,7 +28,7 @@ INTERVALS = "Bars are 95% Monte Carlo intervals."
 
 
 def make_figures(results: pd.DataFrame) -> list[Figure]:
-    """Return the three figures. A cell with no results is left blank."""
+    """Return the three figures, of the registered cells. One with no results is left blank."""
     cells = [Measures(results, cell) for cell in CELLS]
     return [
         Figure(

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 
 def make_tables(results: pd.DataFrame) -> list[Table]:
     """Return the tables `cells`, `methods` and `tempering`, with a row wherever there is a result."""
-    cells = [Measures(results, cell) for cell in CELLS]
+    found = results.reindex(columns=list(CELLS[0])).drop_duplicates().to_dict("records")
+    others = [{str(name): level for name, level in cell.items()} for cell in found if cell not in CELLS]
+    cells = [Measures(results, cell) for cell in (*CELLS, *others)]
     return [
         _table(
             "cells",

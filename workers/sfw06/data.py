@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .design import Cell
+from .design import Cell, check_levels
 
 Floats = NDArray[np.float64]
 
@@ -57,6 +57,7 @@ class Network:
 
 def simulate_network(cell: Cell, rng: np.random.Generator) -> Network:
     """Draw a network with the cell's `outcome`, `S` aggregate studies and `p` covariates."""
+    check_levels(cell)
     individual = [simulate_arm(cell, 0, treatment, 0.0, INDIVIDUAL_ARM_SIZE, rng) for treatment in "PA"]
     aggregate = [
         summarise(simulate_arm(cell, study, treatment, mean, AGGREGATE_ARM_SIZE, rng))

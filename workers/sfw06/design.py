@@ -54,6 +54,19 @@ PILOT_CELLS = [
 PILOT_REPEATS = 2
 
 
+def check_levels(cell: Cell) -> None:
+    """Refuse a level that the models lack, which would otherwise be measured as another."""
+    known: dict[str, Sequence[object]] = {
+        "experiment": ["E1", "E2"],
+        "outcome": OUTCOMES,
+        "effects": EFFECTS,
+        "regression": [True, False],
+    }
+    for factor, levels in known.items():
+        if factor in cell and cell[factor] not in levels:
+            raise ValueError(f"SFW-06 has no {factor} {cell[factor]!r}. Choose from {levels}.")
+
+
 def repeats(cell: Cell) -> int:
     """Five timings of each E1 cell, and three fits of each E2 cell."""
     return 5 if cell["experiment"] == "E1" else 3

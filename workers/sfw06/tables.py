@@ -78,7 +78,8 @@ def _scaled(value: Estimate, factor: float) -> Estimate:
 
 
 def _measured_cells(rows: pd.DataFrame, experiment: str) -> Iterator[tuple[design.Cell, pd.DataFrame]]:
-    for cell in design.CELLS:
+    found: Any = rows[list(design.CELLS[0])].drop_duplicates().to_dict("records")
+    for cell in (*design.CELLS, *(cell for cell in found if cell not in design.CELLS)):
         if cell["experiment"] == experiment and len(repeats := select(rows, cell)):
             yield cell, repeats
 

@@ -104,3 +104,15 @@ def test_one_rep_of_some_cells_and_methods_is_shown_for_what_it_is(construct):
     assert {name: len(frame) for name, frame in found.items()} == {"cells": 0, "methods": 12, "tempering": 6}
     assert has(row(found["methods"], **PRIMARY, method="t"), n_reps=1, coverage=1, coverage_mcse=np.nan)
     assert len(drawn(results)) == 3
+
+
+def test_a_cell_outside_the_registered_design_is_in_the_tables():
+    cell = PRIMARY | {"J": 24}
+    results = pd.DataFrame(
+        [
+            cell | {"rep": rep, "method": m, "log_score": rep * (m == "dp")}
+            for rep in (1, 2)
+            for m in ("dp", "re")
+        ]
+    )
+    assert row(tables(results)["cells"], J=24)["gain"] == 1.5

@@ -88,3 +88,9 @@ def test_survival_times_are_weibull_with_uniform_censoring(treatment, d, g):
     np.testing.assert_allclose(curve.evaluate([0.1, 0.5, 1]), np.exp([-0.1, -0.5, -1]), atol=0.01)
     censored = integrate.quad(lambda t: np.exp(-((t / 20) ** 1.3) * hazard_ratio).mean() / 35, 5, 40)[0]
     assert 1 - arm.events.mean() == pytest.approx(censored, abs=0.006)
+
+
+@pytest.mark.parametrize("level", [{"outcome": "normal"}, {"effects": "Random"}, {"experiment": "E3"}])
+def test_a_level_that_the_models_lack_is_refused(level):
+    with pytest.raises(ValueError, match="SFW-06 has no"):
+        study.run(design.CELLS[0] | level, np.random.default_rng(1))
