@@ -1,8 +1,8 @@
 """Running the parts of an R study. server/tasks.R is the other end.
 
 R loops over a whole batch, and sends a message as each part ends. Its numbers are an `_Ending`, then those
-of the part's row, and its bytes are the data of `generate` or `per_cell`. If there is more to say, such as
-a warning, an error or a row unlike the last, a `Reply` comes first.
+of the part's rows, and its bytes are the data of `generate` or `per_cell`. If there is more to say, such as
+a warning, an error or rows unlike the last, a `Reply` comes first.
 """
 
 import time
@@ -42,10 +42,10 @@ class _Ending(NamedTuple):
 
 
 class _Layout(NamedTuple):
-    """A method's last row, and the name and type of each number that R sends in place of its own."""
+    """A method's last rows, and the row, name and type of each number that R sends in place of their own."""
 
-    row: Row
-    numbers: list[tuple[str, Callable[[float], Any]]]
+    rows: list[Row]
+    numbers: list[tuple[int, str, Callable[[float], Any]]]
 
 
 class Execution:
@@ -171,18 +171,19 @@ class Execution:
                 self._layouts[method] = _failure(error, method)
             return _failure(error, method)
         if reply.layout:
-            types = zip(given[0], reply.layout, strict=True)
-            self._layouts[method] = _Layout(rows[0].copy(), [(n, _TYPES[t]) for n, t in types if t in _TYPES])
+            columns = [(n, _TYPES[t]) for n, t in zip(given[0], reply.layout, strict=True) if t in _TYPES]
+            places = [(place, name, kind) for name, kind in columns for place in range(len(rows))]
+            self._layouts[method] = _Layout([row.copy() for row in rows], places)
         return [Result.of(row) for row in rows]
 
     @staticmethod
     def _like_the_last(numbers: Sequence[float], layout: _Layout | list[Result]) -> list[Result]:
         if not isinstance(layout, _Layout):  # The same names were refused the last time.
             return layout
-        row = layout.row.copy()
-        for (name, kind), number in zip(layout.numbers, numbers, strict=True):
-            row[name] = kind(number) if number == number else None
-        return [Result.of(row)]
+        rows = [row.copy() for row in layout.rows]
+        for (place, name, kind), number in zip(layout.numbers, numbers, strict=True):
+            rows[place][name] = kind(number) if number == number else None
+        return [Result.of(row) for row in rows]
 
     def _part(
         self,

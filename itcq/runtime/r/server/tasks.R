@@ -2,7 +2,7 @@
 
 calls <- NULL
 served <- list() # By the cell's number: the cell, with what `per_cell` returned for it.
-layouts <- list() # By the method's number: the names and types of its last row.
+layouts <- list() # By the method's number: the shape and text of its last rows.
 clocks <- c(0, 0) # The time of day and the CPU time, at the last lap.
 
 make_calls <- function() {
@@ -35,7 +35,7 @@ end_part <- function(deadline, numbers = NULL, bytes = NULL) {
   if (length(notes) || has_new_packages) reply()
   spent <- lap()
   is_late <- clocks[[1L]] > deadline
-  send(c(spent, is_late, final_state(), numbers), bytes)
+  send(c(spent, is_late, final_state(), numbers, use.names = FALSE), bytes)
   is_late
 }
 
@@ -103,25 +103,37 @@ tables_of <- function(x, is_method) {
   lapply(seq_along(x), function(i) as_table(x[[i]], names(x)[i]))
 }
 
-# A row with the same names, types and text as the method's last is sent as its numbers alone.
+# What must stay the same for rows to be sent as their numbers alone. Columns are plain if their classes are.
+shape_of <- function(x) {
+  if (is.vector(x, "numeric")) return(list(typeof(x), names(x)))
+  is_frame <- inherits(x, "data.frame")
+  if (is_frame || is.vector(x)) list(is_frame, lapply(unclass(x), class), lengths(unclass(x), FALSE))
+}
+
+# Rows with the same shape and text as the method's last are sent as their numbers, column by column.
 # Anything else goes into the notes.
 numbers_of <- function(x, method) {
-  if (is.vector(x)) {
-    row <- if (is.list(x)) x else as.list(x)
-    classes <- lapply(row, class)
-    layout <- layouts[[method]]
-    if (identical(classes, layout$classes) && all(lengths(row) == 1L) && identical(row[layout$is_text], layout$text)) {
-      return(unlist(row[!layout$is_text], use.names = FALSE))
-    }
+  shape <- shape_of(x)
+  layout <- layouts[[method]]
+  if (!is.null(shape) && identical(shape, layout$shape)) {
+    if (is.numeric(x)) return(x)
+    columns <- as.list(unclass(x))
+    if (identical(columns[layout$is_text], layout$text)) return(unlist(columns[!layout$is_text], use.names = FALSE))
   }
   notes$tables <<- tables_of(x, is.null(calls$run))
-  if (is.vector(x) && all(classes %in% c("numeric", "integer", "logical", "character"))) {
-    is_text <- classes == "character"
-    if (any(names(row)[!is_text] %in% c("method", "error"))) return(NULL) # Only NA is allowed there.
-    layouts[[method]] <<- list(classes = classes, is_text = is_text, text = row[is_text])
-    notes$layout <<- unlist(classes, use.names = FALSE)
-  }
+  if (!is.null(shape) && length(x)) remember_layout(x, shape, method)
   NULL
+}
+
+remember_layout <- function(x, shape, method) {
+  columns <- as.list(unclass(x))
+  classes <- lapply(columns, class)
+  if (!all(classes %in% c("numeric", "integer", "logical", "character"))) return()
+  is_text <- classes == "character"
+  # Whether a number under one of these names is NA decides whether the rows are allowed.
+  if (any(names(x)[!is_text] %in% c("method", "error", "estimand"))) return()
+  layouts[[method]] <<- list(shape = shape, is_text = is_text, text = columns[is_text])
+  notes$layout <<- unlist(classes, use.names = FALSE)
 }
 
 # Where a function was written is no part of the data.
