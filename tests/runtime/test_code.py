@@ -8,6 +8,7 @@ import pytest
 
 from itcq.errors import Blocked, CodeUnavailable, StudyError
 from itcq.runtime.loading import describe, load, load_registered
+from itcq.runtime.vetting import vet
 from itcq.study.parts import Task
 
 
@@ -158,11 +159,15 @@ def test_an_edit_that_is_undone_while_the_study_loads_is_refused(itcq, monkeypat
     monkeypatch.setattr(os, "undo", lambda: None, raising=False)
     registered = description(itcq.study(top=top))
     original = (itcq.folder / name).read_text()
-    itcq.write(name, original.replace("111", "222"))
+
+    def vet_then_edit(study):  # An earlier edit would be refused before anything is loaded.
+        vet(study)
+        itcq.write(name, original.replace("111", "222"))
 
     def undo():  # As an editor does it, unseen by this process.
         subprocess.run(["tee", name], input=original, text=True, stdout=subprocess.DEVNULL, check=True)
 
+    monkeypatch.setattr("itcq.runtime.loading.vet", vet_then_edit)
     monkeypatch.setattr(os, "undo", undo)
     with pytest.raises(CodeUnavailable, match=name):
         run_a_task(registered)
