@@ -83,7 +83,7 @@ class Server:
 
 @pytest.fixture(scope="session")
 def postgres():
-    server = Server()
+    server = Server("fsync=off")  # No test cuts the power, and syncing each new database is slow.
     yield server
     server.close()
 
