@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from itcq.machine import cache_folder as cache_folder
     from itcq.machine import conda_environment as conda_environment
     from itcq.machine import processor_model as processor_model
+    from itcq.notebook import performance as performance
+    from itcq.notebook import results as results
+    from itcq.notebook import task_data as task_data
     from itcq.runtime.r.rfunction import RFunction as RFunction
     from itcq.study.cells import grid as grid
     from itcq.study.claims import Claim as Claim
@@ -31,6 +34,7 @@ else:
         "study.compare": ["compare"],
         "study.findings": ["Check", "Figure", "Finding", "Table"],
         "machine": ["cache_folder", "conda_environment", "processor_model"],
+        "notebook": ["performance", "results", "task_data"],
         "runtime.r.rfunction": ["RFunction"],
         "study.study": ["Pilot", "Protocol", "Study"],
         "study.until": ["Until"],

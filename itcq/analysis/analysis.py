@@ -1,7 +1,7 @@
 """From a study's stored results to all that its report says, in no particular format."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,8 +12,10 @@ from itcq.analysis.checks.evaluator import Evaluator
 from itcq.analysis.groups import Groups
 from itcq.analysis.judging import judge_with_code, judge_without_code, reading
 from itcq.analysis.mistakes import mistakes
+from itcq.analysis.overview import Spread, overview
 from itcq.analysis.performance import Performance, metric_means, metrics_table, performance
 from itcq.analysis.projection import Projection, forecast_table, planning_summaries, project, reps_needed
+from itcq.analysis.quantity import Quantity, chosen
 from itcq.analysis.rows import Rows
 from itcq.analysis.verdicts import JudgedFinding
 from itcq.errors import ItcqError, StudyError
@@ -23,6 +25,7 @@ from itcq.study.description import About
 from itcq.study.findings import Figure, Table
 from itcq.study.rows import Failure
 
+FEW_ROWS = 24  # A table with no more than these can be taken in whole.
 _CALLERS = ("itcq.analysis.", "itcq.report.", "itcq.runtime.")
 
 
@@ -43,7 +46,10 @@ class Analysis:
     tables: list[Table] = field(default_factory=list)
     figures: list[Figure] = field(default_factory=list)
     errors: dict[str, Failure] = field(default_factory=dict)
+    groups: Groups | None = None
     performance: Performance | None = None
+    overview: list[Spread] = field(default_factory=list)
+    to_draw: list[Quantity] = field(default_factory=list)
     metrics: Table | None = None
     failures: Table | None = None
     projection: Projection | None = None
@@ -126,35 +132,53 @@ def failure(error: BaseException) -> Failure:
     return Failure.of(error.with_traceback(trace))
 
 
-def analyse(record: StoredStudy, runtime: Runtime | str, *, figures: bool, target_mcse: float) -> Analysis:
-    """`runtime` is the loaded study, or the reason why there is none."""
-    analysis, groups, evaluator = _judged(record, runtime)
+def analyse(
+    record: StoredStudy,
+    runtime: Runtime | str,
+    *,
+    figures: bool,
+    target_mcse: float,
+    measures: Sequence[str] = (),
+) -> Analysis:
+    """`runtime` is the loaded study, or the reason why there is none.
+
+    `measures` names what the overview and the general figures show, in place of the usual ones.
+    """
+    analysis, evaluator = _judged(record, runtime)
+    groups = analysis.groups
     analysis.failures = analysis.rows.failures()
     if not isinstance(runtime, str):
         _ask_for_displays(analysis, runtime, evaluator, figures=figures)
     if registered := record.as_registered():
         stored = record.findings and {**record.findings, **record.findings["as_registered"]}
-        analysis.as_registered, *_ = _judged(replace(registered, findings=stored), runtime)
+        analysis.as_registered, _ = _judged(replace(registered, findings=stored), runtime)
     if evaluator.planned:
         analysis.projection = project(record, evaluator.planned, evaluator.planned_reps, target_mcse)
         analysis.forecasts = forecast_table(analysis.findings)
     analysis.mistakes = mistakes(analysis.rows, groups, analysis.performance)
     if groups:
         _summarise(analysis, groups)
+        _survey(analysis, groups, evaluator, measures)
     return analysis
 
 
-def _judged(record: StoredStudy, runtime: Runtime | str) -> tuple[Analysis, Groups | None, Evaluator]:
-    """An analysis as far as its performance measures and its findings."""
-    analysis, groups = Analysis(record, Rows(record)), None
+def measured(record: StoredStudy) -> Analysis:
+    """An analysis as far as its performance measures, which need none of the study's code."""
+    analysis = Analysis(record, Rows(record))
     if analysis.has_results:
         try:
-            groups = Groups(analysis.rows)
+            analysis.groups = Groups(analysis.rows)
         except ItcqError as error:
             analysis.errors["performance"] = failure(error)
         else:
-            analysis.performance = performance(groups)
-    evaluator = Evaluator(record, analysis.rows, groups, analysis.performance)
+            analysis.performance = performance(analysis.groups)
+    return analysis
+
+
+def _judged(record: StoredStudy, runtime: Runtime | str) -> tuple[Analysis, Evaluator]:
+    """An analysis as far as its findings."""
+    analysis = measured(record)
+    evaluator = Evaluator(record, analysis.rows, analysis.groups, analysis.performance)
     if isinstance(runtime, str):
         analysis.unavailable = runtime
         judge_without_code(analysis, evaluator)
@@ -162,7 +186,7 @@ def _judged(record: StoredStudy, runtime: Runtime | str) -> tuple[Analysis, Grou
         judge_with_code(analysis, runtime, evaluator)
     if analysis.status == "irreproducible":
         analysis.findings = [each.withdrawn("the results cannot be reproduced") for each in analysis.findings]
-    return analysis, groups, evaluator
+    return analysis, evaluator
 
 
 def _ask_for_displays(analysis: Analysis, runtime: Runtime, evaluator: Evaluator, *, figures: bool) -> None:
@@ -175,14 +199,28 @@ def _ask_for_displays(analysis: Analysis, runtime: Runtime, evaluator: Evaluator
 
 
 def _summarise(analysis: Analysis, groups: Groups) -> None:
-    measured = analysis.performance
-    if means := metric_means(groups, measured=bool(measured)):
+    general = analysis.performance
+    if means := metric_means(groups, measured=bool(general)):
         analysis.metrics = metrics_table(groups, means)
     if analysis.projection:
-        summaries = planning_summaries(measured) if measured else {} if analysis.findings else means
+        summaries = planning_summaries(general) if general else {} if analysis.findings else means
         analysis.reps_needed = reps_needed(
             analysis.findings, groups, summaries, analysis.projection.target_mcse
         )
+
+
+def _survey(analysis: Analysis, groups: Groups, evaluator: Evaluator, measures: Sequence[str]) -> None:
+    """Sum up the measures across the cells, and choose those to draw."""
+    surveyed, drawn = list(measures), list(measures)
+    if not measures and analysis.performance:
+        inputs = analysis.performance.inputs
+        surveyed = ["bias", "empirical_se", "coverage", *(["power"] if inputs.has_test.any() else [])]
+        drawn = ["bias", "coverage"] if inputs.usable.any() else ["power"]
+    elif not measures and analysis.metrics and len(groups) > FEW_ROWS and not analysis.tables:
+        surveyed = [name for name in analysis.rows.metrics if f"{name}_mcse" in analysis.metrics.frame][:4]
+    level = analysis.about.level
+    analysis.overview = overview(groups, chosen(evaluator.quantities, surveyed, level))
+    analysis.to_draw = chosen(evaluator.quantities, drawn, level)
 
 
 def _flat(table: Table) -> Table:

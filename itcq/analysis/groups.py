@@ -22,6 +22,15 @@ class Summary(NamedTuple):
     mcse: Floats
     n: Indices
 
+    def of(self, groups: Indices | Mask) -> "Summary":
+        return Summary(self.estimate[groups], self.mcse[groups], self.n[groups])
+
+    def at(self, group: int) -> Estimate:
+        return Estimate(float(self.estimate[group]), float(self.mcse[group]), int(self.n[group]))
+
+    def estimates(self) -> list[Estimate]:
+        return list(map(Estimate, self.estimate.tolist(), self.mcse.tolist(), self.n.tolist()))
+
 
 def summary_columns(summaries: dict[str, Summary]) -> dict[str, Any]:
     """The columns `x`, `x_mcse` and `x_n` of a table, for each summary `x`."""

@@ -23,6 +23,7 @@ class Performance:
     measures: dict[str, Summary]
     table: Table
     wild: Wild | None
+    reference: str | None  # The method that relative precision is against.
 
     @property
     def tables(self) -> list[Table]:
@@ -48,7 +49,9 @@ def performance(groups: Groups) -> Performance | None:
     caption = _caption(measures)
     if wild:
         caption += f" Wild estimates, of which there are {wild.slots.sum():,}, are not left out."
-    return Performance(groups, inputs, summaries, Table("performance", frame, caption), wild)
+    return Performance(
+        groups, inputs, summaries, Table("performance", frame, caption), wild, measures.reference
+    )
 
 
 def _caption(measures: Measures) -> str:

@@ -1,13 +1,14 @@
 """A study's result rows, each with its cell, method and estimand, and the failures among them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from itcq.rounding import as_typed
+from itcq.analysis.levels import level_labels
 from itcq.stats.estimate import Mask
 from itcq.store.stored_study import StoredStudy
 from itcq.study.cells import Cell
@@ -17,16 +18,6 @@ from itcq.study.rows import ESTIMAND_NAMES
 from itcq.study.values import RESERVED
 
 Indices = NDArray[np.intp]
-
-
-def ranked_levels(values: list[Any]) -> tuple[list[str], list[int]]:
-    """A factor's levels as text, and each value's place among them. Numbers rise; others stay as listed."""
-    keys = [(isinstance(value, bool), value) for value in values]  # True is not 1.
-    levels = list(dict.fromkeys(keys))
-    if all(isinstance(value, int | float) for _, value in levels):
-        levels.sort()
-    rank = {level: number for number, level in enumerate(levels)}
-    return [as_typed(value) for _, value in levels], [rank[key] for key in keys]
 
 
 class KeyedRows:
@@ -104,8 +95,13 @@ class KeyedRows:
 
     def describe(self, cell: int) -> str:
         """'n = 10, link = logit'."""
-        values = self.cells[cell]
-        return ", ".join(f"{name} = {as_typed(values[name])}" for name in self.factors if name in values)
+        return ", ".join(
+            f"{name} = {self._labels[name][cell]}" for name in self.factors if name in self.cells[cell]
+        )
+
+    @cached_property
+    def _labels(self) -> dict[str, list[str]]:
+        return {name: level_labels([cell.get(name) for cell in self.cells]) for name in self.factors}
 
 
 def _numbered(names: pd.Series, declared: Sequence[str] = ()) -> tuple[list[str | None], Indices]:

@@ -13,7 +13,7 @@ if sys.platform == "win32":  # The modules below cannot even be imported there.
 import typer
 
 import itcq
-from itcq.cli import amending, data, new, replay, running, studies
+from itcq.cli import amending, data, new, pack, replay, running, studies, table
 from itcq.cli.process import hide_password
 from itcq.errors import ItcqError
 from itcq.terminal import inert
@@ -25,7 +25,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    *(running.run, studies.init, running.work, running.status, data.report, data.sql, data.export),
+    *(running.run, studies.init, running.work, running.status, data.report),
+    *(table.table, data.sql, data.export, pack.pack),
     *(new.new, replay.replay, amending.retry, amending.amend, amending.extend, studies.drop, data.backup),
 ):
     app.command()(command)

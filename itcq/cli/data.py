@@ -12,6 +12,7 @@ from itcq.cli.studies import Name
 from itcq.errors import ItcqError
 
 if TYPE_CHECKING:
+    from itcq.store.database import Database
     from itcq.store.engine.transaction import Transaction
 
 
@@ -39,6 +40,25 @@ _EXTENSIONS = {
 
 FormatOption = Annotated[Format | None, typer.Option(help="By default, from the extension of -o, or text.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, stdout.")]
+Measures = Annotated[
+    list[str] | None, typer.Option(metavar="A,B", help="Performance measures, or metrics for their means.")
+]
+
+
+def names_in(options: list[str] | None) -> list[str]:
+    """The names in an option that takes a list with commas, and may be repeated."""
+    names = (name.strip() for option in options or () for name in option.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def extension_of(output: Path | None, known: list[str]) -> str:
+    """One of the `known` extensions. Stdout, and a name that has none, get the first."""
+    extension = output.suffix.lower() if output and output.suffix else known[0]
+    if extension not in known:
+        raise ItcqError(
+            f"This command cannot write {extension} files. End the name in one of: {', '.join(known)}."
+        )
+    return extension
 
 
 def check_report_request(format: Format | None, output: Path | None) -> str:
@@ -69,6 +89,10 @@ def report(
     target_mcse: Annotated[
         float | None, typer.Option(help="For a pilot: the MCSE to size the study for.")
     ] = None,
+    measures: Measures = None,
+    loops: Annotated[
+        list[str] | None, typer.Option(metavar="A,B", help="The factors' order in figures, outermost first.")
+    ] = None,
     db: Db = DEFAULT_DB,
 ) -> None:
     """Compute the verdicts from the stored results.
@@ -94,6 +118,8 @@ def report(
             figures=figures and figures.resolve(),
             figure_format=str(figure_format),
             target_mcse=target_mcse,
+            measures=names_in(measures),
+            loops=names_in(loops),
         )
     if output:
         log.info("Wrote %s.", output)
@@ -119,7 +145,7 @@ def sql(
 
 
 def export(study: Name, output: Output = None, db: Db = DEFAULT_DB) -> None:
-    """Write a study's results as CSV.
+    """Write a study's results as .csv, or as .rds for R.
 
     Rows are sorted by cell, rep and method, and numbers have full precision.
 
@@ -127,22 +153,41 @@ def export(study: Name, output: Output = None, db: Db = DEFAULT_DB) -> None:
     Example:
       itcq export mod11 -o mod11.csv
     """
-    from itcq.cli.tables import replacing, write_csv
+    extension = extension_of(output, [".csv", ".rds"])
+    with opened(db) as database:
+        [name] = study_names(database, [study])
+        target = output and output_path(database, output)
+        if target and extension == ".rds":
+            _export_rds(database, name, target)
+        else:
+            _export_csv(database, name, target)
+    if output:
+        log.info("Wrote %s.", output)
+
+
+def _export_csv(db: "Database", name: str, target: Path | None) -> None:
+    from itcq.cli.tables import text_stream, write_csv
     from itcq.store.results import Results
     from itcq.store.studies import study_id
 
-    with opened(db) as database:
-        [name] = study_names(database, [study])
-        with replacing(output and output_path(database, output)) as stream:
+    def write(tx: "Transaction") -> None:
+        results = Results(tx, study_id(tx, name))
+        text = [place for place, kinds in enumerate(results.kinds.values()) if "str" in kinds]
+        exact = "`-o FILE.rds` for R, or itcq.results() in Python"
+        write_csv(stream, list(results.kinds), results.rows(), text, exact)
 
-            def write(tx: "Transaction") -> None:
-                results = Results(tx, study_id(tx, name))
-                text = [place for place, kinds in enumerate(results.kinds.values()) if "str" in kinds]
-                write_csv(stream, list(results.kinds), results.rows(), text)
+    with text_stream(target) as stream:
+        db.read_once(write)
 
-            database.read_once(write)
-    if output:
-        log.info("Wrote %s.", output)
+
+def _export_rds(db: "Database", name: str, target: Path) -> None:
+    from itcq.output import replacing
+    from itcq.runtime.r.rds import write_frame
+    from itcq.store.typed_results import typed_results
+
+    frame = db.read(lambda tx: typed_results(tx, name))
+    with replacing(target) as partial:
+        write_frame(frame, partial)
 
 
 def backup(

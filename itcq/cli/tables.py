@@ -2,13 +2,14 @@
 
 import csv
 import itertools
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
+from itcq.cli.common import log
+from itcq.output import replacing
 from itcq.terminal import inert, one_line
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -17,17 +18,26 @@ _WIDEST = 60
 
 
 def write_csv(
-    stream: TextIO, names: list[str], rows: Iterable[Sequence[Any]], text: Sequence[int] | None = None
+    stream: TextIO,
+    names: list[str],
+    rows: Iterable[Sequence[Any]],
+    text: Sequence[int] | None = None,
+    exact: str = "",
 ) -> None:
-    """Text that a spreadsheet would run gets an apostrophe. `text` lists the columns that can hold any."""
+    """Text that a spreadsheet would run gets an apostrophe. `text` lists the columns that can hold any.
+
+    If that happens, and there is an `exact` route to the same values, the user is told of both.
+    """
     on_screen = stream.isatty()
+    guarded: dict[int, str] = {}  # An example from each column.
 
     def defused(row: Sequence[Any], places: Iterable[int]) -> list[Any]:
         values = list(row)
         for place in places:
             if type(value := values[place]) is str:
-                runs = value.startswith(_FORMULA) or value.lstrip()[:1] == "="
-                value = f"'{value}" if runs and value not in ("+", "-") else value
+                if (value.startswith(_FORMULA) or value.lstrip()[:1] == "=") and value not in ("+", "-"):
+                    guarded.setdefault(place, value)
+                    value = f"'{value}"
                 values[place] = inert(value) if on_screen else value
         return values
 
@@ -35,6 +45,13 @@ def write_csv(
     writer = csv.writer(stream)
     writer.writerow(defused(names, everywhere))
     writer.writerows(defused(row, everywhere if text is None else text) for row in rows)
+    if guarded and exact:
+        example = one_line(next(iter(guarded.values()))[:40])
+        log.warning(
+            "So that no spreadsheet runs it as a formula, some text in %s now starts with an apostrophe: "
+            "%s is written '%s. For the exact text, use %s.",
+            *(", ".join(names[place] for place in sorted(guarded)), example, example, exact),
+        )
 
 
 def write_aligned(stream: TextIO, names: list[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -50,18 +67,10 @@ def write_aligned(stream: TextIO, names: list[str], rows: Iterable[Sequence[Any]
 
 
 @contextmanager
-def replacing(path: Path | None) -> Iterator[TextIO]:
-    """A stream to `path`, or to stdout. A file appears only when whole: half an export would pass for all."""
+def text_stream(path: Path | None) -> Iterator[TextIO]:
+    """A stream to stdout, or to a file that appears only when it is whole."""
     if path is None:
         yield sys.stdout
         return
-    is_device = path.exists() and not path.is_file()
-    partial = path if is_device else path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with partial.open("w", encoding="utf-8", newline="") as stream:
-            yield stream
-        if not is_device:
-            partial.replace(path)
-    finally:
-        if not is_device:
-            partial.unlink(missing_ok=True)
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as stream:
+        yield stream

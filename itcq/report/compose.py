@@ -4,9 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from itcq.analysis.analysis import Analysis
+from itcq.analysis.analysis import FEW_ROWS, Analysis
 from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding, no_conclusion
 from itcq.report.amendments import amendment_blocks
 from itcq.report.checks import check_line
@@ -22,8 +22,10 @@ from itcq.report.document import (
 )
 from itcq.report.figures.checks import checks_figure
 from itcq.report.figures.performance import performance_figures
-from itcq.report.grids import grid_of
+from itcq.report.figures.shares import shares_figures
+from itcq.report.grids import BROWSER, PAGE, Room, grid_of
 from itcq.report.notices import notices, progress
+from itcq.report.overview import answers, shares_grid, spread_grid
 from itcq.report.protocol import claim_blocks, design_blocks, prose
 from itcq.report.provenance import provenance_blocks
 from itcq.rounding import (
@@ -34,6 +36,8 @@ from itcq.rounding import (
 from itcq.study.findings import Figure, Table
 
 _DRAWN = 24  # findings of one study whose checks get a figure
+_ROOM = {"html": BROWSER, "text": Room(100)}
+_FAILURES = 5  # rows of a long table of failures that text shows
 _KEY = (
     "MCSE is the Monte Carlo standard error. A near miss or a narrow pass is one that such error could have "
     "caused, as within 2 MCSE of a threshold; that never changes an outcome."
@@ -41,7 +45,7 @@ _KEY = (
 
 
 def summary(analysis: Analysis) -> Iterator[Block]:
-    """The status, the verdict, and all that must stand beside it."""
+    """The status, the verdict, all that must stand beside it, and what the cells show together."""
     status = f"{analysis.status.capitalize()}."
     yield Paragraph(progress(analysis), status, "plain" if analysis.status == "final" else "warning")
     yield _verdict(analysis, "verdict")
@@ -52,6 +56,8 @@ def summary(analysis: Analysis) -> Iterator[Block]:
         yield Paragraph(text, tone="note")
     for topic, text in notices(analysis):
         yield Paragraph(text, f"{topic}.", "warning")
+    if analysis.status != "irreproducible":
+        yield from answers(analysis.overview)
 
 
 def _verdict(analysis: Analysis, title: str) -> Paragraph:
@@ -74,10 +80,14 @@ def _verdict(analysis: Analysis, title: str) -> Paragraph:
 
 @dataclass
 class Composer:
-    """Numbers tables and figures through a whole report. Without `figures` it makes none."""
+    """Numbers tables and figures through a whole report. Without `figures` it makes none.
 
+    `loops` has the factors that figures nest outermost.
+    """
+
+    format: str
     figures: bool
-    on_screen: bool
+    loops: Sequence[str] = ()
     _used: Counter[str] = field(default_factory=Counter)
 
     def study(self, analysis: Analysis) -> Iterator[Block]:
@@ -88,6 +98,7 @@ class Composer:
         yield from summary(analysis)
         for error in analysis.rule_errors.values():
             yield Verbatim(error.traceback)
+        yield from _section("Across the cells", [*self._overview(analysis)])
         if analysis.has_started:
             yield from self._findings(analysis)
         protocol = analysis.about.protocol
@@ -107,9 +118,31 @@ class Composer:
         self._used[kind] += 1
         return f"{kind} {self._used[kind]}."
 
-    def _table(self, analysis: Analysis, table: Table | None) -> Iterator[Block]:
+    def _numbered(self, grid: Grid) -> Grid:
+        return replace(grid, label=self._label("Table"))
+
+    def _table(
+        self, analysis: Analysis, table: Table | None, sortable_from: int = FEW_ROWS
+    ) -> Iterator[Block]:
         if table is not None and table.frame.size:
-            yield grid_of(table, analysis.record.factors, self._label("Table"), on_screen=self.on_screen)
+            grid = grid_of(table, analysis.record.factors, _ROOM.get(self.format, PAGE))
+            yield replace(self._numbered(grid), sortable=len(grid) >= sortable_from)
+
+    def _overview(self, analysis: Analysis) -> Iterator[Block]:
+        spreads = analysis.overview[: FEW_ROWS if self.format == "text" else PAGE.rows]
+        if not spreads:
+            return
+        grid = self._numbered(spread_grid(spreads, len(analysis.record.cells)))
+        yield replace(grid, sortable=len(grid) >= FEW_ROWS)
+        if varying := [spread for spread in spreads if spread.shares]:
+            yield self._numbered(shares_grid(varying))
+            for figure in shares_figures(varying) if self.figures else []:
+                yield from self._picture(analysis, figure)
+        else:
+            yield Paragraph("None of these differs between cells by clearly more than Monte Carlo error.")
+        if more := len(analysis.overview) - len(spreads):
+            whole = "-o report.html" if len(analysis.overview) <= PAGE.rows else "--format json"
+            yield Paragraph(f"{whole} has {count(more, 'more row')}, for the other measures and estimands.")
 
     def _picture(self, analysis: Analysis, figure: Figure | None) -> Iterator[Block]:
         if figure is not None and self.figures:
@@ -183,20 +216,40 @@ class Composer:
             yield from self._picture(analysis, figure)
         for table in analysis.tables:
             yield from self._table(analysis, table)
-        if analysis.performance:
-            if analysis.figures or analysis.tables:
-                yield Heading("General measures of each method's estimate against its truth", 3)
-            for figure in performance_figures(analysis.performance) if self.figures else []:
-                yield from self._picture(analysis, figure)
-            for table in analysis.performance.tables:
-                yield from self._table(analysis, table)
-        yield from self._table(analysis, analysis.metrics)
+        if analysis.performance and (analysis.figures or analysis.tables):
+            yield Heading("General measures of each method's estimate against its truth", 3)
+        for figure in performance_figures(analysis, self.loops) if self.figures else []:
+            yield from self._picture(analysis, figure)
+        yield from self._tables_by_cell(analysis)
+
+    def _tables_by_cell(self, analysis: Analysis) -> Iterator[Block]:
+        """Text leaves out the long ones: their first rows would say nothing of the rest."""
+        tables = analysis.performance.tables if analysis.performance else []
+        if analysis.metrics:
+            tables.append(analysis.metrics)
+        left_out = []
+        for table in tables:
+            if self.format == "text" and len(table.frame) > FEW_ROWS:
+                left_out.append(f"{table.id} ({count(len(table.frame), 'row')})")
+            else:
+                yield from self._table(analysis, table, sortable_from=2)
+        if left_out:
+            yield Paragraph(
+                f"Too long for text: {', '.join(left_out)}. `itcq report -o report.html` has tables that can "
+                "be sorted and filtered, and `--format json` has every row. `itcq table` gives any part or "
+                "average, as with `--by method` or `--where FACTOR=LEVEL`."
+            )
 
     def _failures(self, analysis: Analysis) -> Iterator[Block]:
         record = analysis.record
         if not analysis.failures:
             yield Paragraph("No task or method has failed.")
-        yield from self._table(analysis, analysis.failures)
+        elif self.format == "text" and len(analysis.failures.frame) > FEW_ROWS:
+            frame = analysis.failures.frame.sort_values("n_failed", ascending=False, kind="stable")
+            worst = Table("failures", frame, f"{analysis.failures.caption} Those with most come first.")
+            yield self._numbered(grid_of(worst, record.factors, Room(_FAILURES)))
+        else:
+            yield from self._table(analysis, analysis.failures)
         if record.retried:
             yield Paragraph(f"{count(record.retried, 'task')} failed at first and succeeded when run again.")
         if record.warnings:

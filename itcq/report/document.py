@@ -64,11 +64,15 @@ class Column:
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of text. Its `key` columns say which row is which."""
+    """A table of text. Its `key` columns say which row is which, and can filter a `sortable` one."""
 
     columns: Sequence[Column]
     label: str = ""
     caption: str = ""
+    sortable: bool = False
+
+    def __len__(self) -> int:
+        return len(self.columns[0].entries) if self.columns else 0
 
     def panels(self, width: int, widest: int) -> list[Sequence[Column]]:
         """The columns in runs that fit `width` characters, if entries wrap at `widest`. Keys repeat."""
@@ -81,7 +85,7 @@ class Grid:
         keys = [column for column in self.columns if column.key]
         rest = [column for column in self.columns if not column.key]
         if not keys or not rest or span(keys) + max(span([column]) for column in rest) > width + 2:
-            numbers = [str(row + 1) for row in range(len(self.columns[0].entries))]
+            numbers = [str(row + 1) for row in range(len(self))]
             keys, rest = [Column("row", numbers, numeric=True, key=True)], list(self.columns)
         runs: list[list[Column]] = [[]]
         room = spare = width + 2 - span(keys)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from itcq.analysis.analysis import Analysis
-from itcq.analysis.rows import ranked_levels
+from itcq.analysis.levels import ranked_levels
 from itcq.report.document import Block, Bullets, Column, Grid, Paragraph
 from itcq.rounding import count, elide, listed
 from itcq.study.claims import check_in_words, restore_claim

@@ -4,8 +4,9 @@ import logging
 import math
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
@@ -20,9 +21,12 @@ from itcq.report.formats.json import render_json, strict, study_json
 from itcq.report.formats.markdown import render_markdown
 from itcq.report.formats.text import render_text
 from itcq.runtime.loading import load_registered
+from itcq.runtime.protocol import Runtime
 from itcq.store.database import Database
-from itcq.store.stored_study import read_study, store_findings
+from itcq.store.stored_study import StoredStudy, read_study, store_findings
+from itcq.store.studies import registration
 from itcq.study.design import PILOT_SUFFIX
+from itcq.study.spelling import suggestion
 
 FORMATS = ("text", "json", "md", "html")
 FIGURE_FORMATS = ("svg", "pdf", "png")
@@ -30,6 +34,10 @@ FIGURE_FORMATS = ("svg", "pdf", "png")
 Images = dict[str, dict[str, bytes]]  # by the picture's name, then by format
 
 log = logging.getLogger("itcq")
+
+
+class RulesFailed(ItcqError):
+    """The report was written, but lacks a finding, since the study's own rules raised."""
 
 
 def write_report(
@@ -41,10 +49,13 @@ def write_report(
     figures: Path | None = None,
     figure_format: str = "svg",
     target_mcse: float | None = None,
+    measures: Sequence[str] = (),
+    loops: Sequence[str] = (),
 ) -> None:
     """Report on the named studies, to `output` or to stdout, and save each figure in the folder `figures`.
 
-    Markdown's figures go in a folder beside `output` unless `figures` names another. Raises `ItcqError`,
+    Markdown's figures go in a folder beside `output` unless `figures` names another. `measures` chooses
+    what is summed up and drawn, and `loops` the factors that figures nest outermost. Raises `RulesFailed`,
     after writing, if a study's `decide`, or a function in a claim, raised on final results.
     """
     if target_mcse is not None and not any(name.endswith(PILOT_SUFFIX) for name in names):
@@ -54,6 +65,7 @@ def write_report(
         )
     target_mcse = TARGET_MCSE if target_mcse is None else target_mcse
     _check_request(format, output, figure_format, target_mcse)
+    _check_loops(db, names, loops)
     linked = "svg" if figure_format == "pdf" else figure_format  # Markdown cannot show a PDF.
     if format == "md" and output and not figures:
         figures = output.with_name(f"{output.stem}-figures")
@@ -61,13 +73,14 @@ def write_report(
     formats = saved | ({"svg"} if format == "html" else set())
     on_screen = format == "text" and output is None and sys.stdout.isatty()
 
-    composer = Composer(figures=bool(formats), on_screen=on_screen)
+    composer = Composer(format, figures=bool(formats), loops=loops)
+    examine = partial(analyse, figures=bool(formats), target_mcse=target_mcse, measures=measures)
     studies, broken = [], []
     verdicts: list[Block] = [Heading("Verdicts", 1)]
     blocks: list[Block] = []
     images: Images = {}
     for name in names:
-        with _analysed(db, name, figures=bool(formats), target_mcse=target_mcse) as analysis:
+        with _analysed(db, name, examine) as analysis:
             verdicts += [Heading(name, 3), *summary(analysis)]
             if format != "json" or formats:
                 blocks += _drawn(composer.study(analysis), formats, images)
@@ -108,7 +121,7 @@ def write_report(
     else:
         show(text, "xmlcharrefreplace" if format == "html" else "backslashreplace")
     if broken:
-        raise ItcqError("\n".join(broken))
+        raise RulesFailed("\n".join(broken))
 
 
 def _check_request(format: str, output: Path | None, figure_format: str, target_mcse: float) -> None:
@@ -121,17 +134,29 @@ def _check_request(format: str, output: Path | None, figure_format: str, target_
         raise ItcqError(f"Cannot write {output}: there is no folder {output.parent}.")
 
 
+def _check_loops(db: Database, names: Sequence[str], loops: Sequence[str]) -> None:
+    for name in names if loops else ():
+        factors = db.read(partial(registration, name=name)).description.design.factors
+        for loop in loops:
+            if loop not in factors:
+                raise ItcqError(
+                    f"--loops has {loop!r}, which is no factor of {name}. {suggestion(loop, factors)}"
+                )
+
+
 @contextmanager
-def _analysed(db: Database, name: str, *, figures: bool, target_mcse: float) -> Iterator[Analysis]:
+def _analysed(
+    db: Database, name: str, examine: Callable[[StoredStudy, Runtime | str], Analysis]
+) -> Iterator[Analysis]:
     """The study's code stays loaded inside the block, since its figures are drawn there."""
     record = read_study(db, name)
     with ExitStack() as stack:
         try:
             runtime = stack.enter_context(load_registered(record.registration.description))
         except CodeUnavailable as error:
-            analysis = analyse(record, str(error), figures=figures, target_mcse=target_mcse)
+            analysis = examine(record, str(error))
         else:
-            analysis = analyse(record, runtime, figures=figures, target_mcse=target_mcse)
+            analysis = examine(record, runtime)
         yield analysis
     if analysis.findings and not analysis.unavailable:
         findings = strict(analysis.to_store)

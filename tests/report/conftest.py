@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import shutil
 import textwrap
 import uuid
 import warnings
@@ -101,6 +103,29 @@ class Bench:
     def words(self):
         """The text report on one line."""
         return " ".join(self.report().split())
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    names = ("chromium", "chromium-browser", "google-chrome", "chrome")
+    program, driver = next(filter(None, map(shutil.which, names)), None), shutil.which("chromedriver")
+    if not (program and driver):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("Chromium or Chrome, and chromedriver, are not on the PATH")
+    webdriver = pytest.importorskip("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = program
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--window-size=1100,900"]
+    flags.append(f"--user-data-dir={tmp_path_factory.mktemp('profile')}")
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    for flag in flags:
+        options.add_argument(flag)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    # Given the driver's path, Selenium downloads nothing.
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
 
 
 @pytest.fixture

@@ -21,8 +21,8 @@ study = Study("s", grid(a=range(A, 0, -1), b=range(B, 0, -1), same="x"), 2, 1, r
 
 def figures(bench, code):
     record = read_study(bench.init(code).work().db, "s")
-    performance = analyse(record, "unused", figures=True, target_mcse=0.01).performance
-    return {figure.id: figure for figure in performance_figures(performance)}, performance.table.frame
+    analysis = analyse(record, "unused", figures=True, target_mcse=0.01)
+    return {figure.id: figure for figure in performance_figures(analysis)}, analysis.performance.table.frame
 
 
 def axes(figure):

@@ -4,7 +4,6 @@ import html
 import os
 import pty
 import re
-import shutil
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -89,31 +88,20 @@ def test_markdown_shows_what_was_typed_with_its_figures_beside_it(bench):
     assert texts["own"] >= {"10", "100", r"bell \x07"}
 
 
-def test_a_browser_shows_what_was_typed_and_every_figure(bench, tmp_path):
-    names = ("chromium", "chromium-browser", "google-chrome", "chrome")
-    browser = next(filter(None, map(shutil.which, names)), None)
-    if not browser:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(
-            "no Chromium or Chrome is on the PATH"
-        )
+def test_a_browser_shows_what_was_typed_and_every_figure(bench, browser):
     source = bench.init(ODD).work().report("html")
-    assert not re.search(r"https?:|<link|<script|src=|@import", source)
-    flags = [
-        *["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"],
-        *["--disable-background-networking", "--disable-component-update", "--enable-logging=stderr"],
-        *["--no-sandbox"] * (os.geteuid() == 0),
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    command = [browser, *flags, "--dump-dom", (tmp_path / "report.html").as_uri()]
-    ran = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-    assert "CONSOLE" not in ran.stderr  # Where a refused resource or a malformed path is reported.
-    assert "<script" not in ran.stdout
-    assert len(re.findall(r"<figure>\s*<svg.*?</svg>\s*<figcaption>", ran.stdout, re.DOTALL)) == 7
+    assert not re.search(r"https?:|<link|<script>x|src=|@import", source)
+    browser.get((bench.folder / "report.html").as_uri())
+    assert not browser.get_log("browser")  # Where a refused resource or a malformed path is reported.
+    assert len(browser.find_elements("css selector", "figure > svg + figcaption")) == 7
+    text = browser.find_element("tag name", "main").text
     for typed in (*TYPED, "<script>[red]|$x$"):
-        assert typed in shown(ran.stdout)
-    sections = ["Findings", "Design", "Performance", "Failures", "Amendments", "Provenance"]
-    assert re.findall(r"<h2[^>]*>(\w+)", ran.stdout) == sections
-    assert ran.stdout.index("Verdict:") < ran.stdout.index("<h2")
+        assert typed in text
+    levels = browser.find_element("css selector", ".view select").text.split("\n")
+    assert levels == ["(all)", *TYPED[:2], r"\x1b[2J"]
+    sections = ["Across", "Findings", "Design", "Performance", "Failures", "Amendments", "Provenance"]
+    assert [heading.text.split()[0] for heading in browser.find_elements("tag name", "h2")] == sections
+    assert text.index("Verdict:") < text.index("Across the cells")
 
 
 @seeded

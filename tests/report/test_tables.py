@@ -116,7 +116,8 @@ def test_a_table_too_long_to_read_says_so_and_is_whole_in_json(bench):
         tables = lambda results: [Table("long", pd.DataFrame({"i": range(2500)}))]
         study = Study("s", [{}], 1, 1, lambda cell, rng: {"x": 1}, tables=tables)
     """
-    assert "The first 2,000 of 2,500 rows" in bench.init(code).work().words()
+    assert "The first 100 of 2,500 rows; -o report.html has them all" in bench.init(code).work().words()
+    assert "The first 2,000 of 2,500 rows" in bench.report("md")
     np.testing.assert_array_equal([row["i"] for row in bench.json()["tables"]["long"]], range(2500))
 
 

@@ -1,7 +1,6 @@
 """Computing checks. One selection gives both the rows of a check and the reps that were registered for it."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from itcq.analysis.averages import average
 from itcq.analysis.checks.evidence import MISSING, NO_CELL, Evidence, Part, Series
 from itcq.analysis.checks.functions import RowFunctions
 from itcq.analysis.checks.own_estimates import OwnEstimates
@@ -41,7 +41,7 @@ class Evaluator:
         self._known: dict[int, Evidence] = {}
         self._groups_in: dict[int, dict[Series, int]] = defaultdict(dict)
         if groups is not None:
-            self._quantities = Quantities(groups, performance)
+            self.quantities = Quantities(groups, performance)
             self._functions = RowFunctions(groups, self.results)
             keys = zip(groups.cell.tolist(), groups.method, groups.estimand, strict=True)
             for group, (cell, method, estimand) in enumerate(keys):
@@ -98,7 +98,7 @@ class Evaluator:
         for name in named(check, "estimand") if self.full_selector.is_row_key("estimand") else ():
             if name not in estimands:
                 yield f"names the estimand {name!r}, which no row has. {suggestion(name, estimands)}"
-        yield from self._quantities.mistakes(check)
+        yield from self.quantities.mistakes(check)
 
     def _selected(self, check: Check) -> list[tuple[int, Series]]:
         """Each cell, method and estimand that the check needs, whether or not it has results."""
@@ -124,7 +124,7 @@ class Evaluator:
     def _present(self, check: Check, cell: int) -> set[Series]:
         having = self._groups_in[cell]
         if having and isinstance(check.value, str):
-            relevant = self._quantities.relevant(check.value)
+            relevant = self.quantities.relevant(check.value)
             having = {series: group for series, group in having.items() if relevant[group]}
         return {series for series in having if check.versus is None or series.method != check.versus}
 
@@ -133,9 +133,9 @@ class Evaluator:
         other = self._groups_in[cell].get(series._replace(method=check.versus))
         if group is None or (check.versus is not None and other is None):
             return Part(MISSING, 0, 0, registered, (cell,), series)
-        keep, left_out = self._quantities.condition(check.given)
+        keep, left_out = self.quantities.condition(check.given)
         if isinstance(check.value, str):
-            (estimates, mcses, counts), tasks = self._quantities.summary(
+            (estimates, mcses, counts), tasks = self.quantities.summary(
                 check.value, check.given, check.versus
             )
             value = Estimate(float(estimates[group]), float(mcses[group]), int(counts[group]))
@@ -158,10 +158,6 @@ def pool(parts: list[Part]) -> Iterator[Part]:
     for part in parts:
         by_series[part.series].append(part)
     for series, own in by_series.items():
-        estimates, mcses, counts = zip(*(part.value for part in own), strict=True)
-        df = sum(counts) - len(own)
-        value = Estimate(
-            sum(estimates) / len(own), math.hypot(*mcses) / len(own), sum(counts), df=df if df > 0 else None
-        )
+        value = average([part.value for part in own])
         used, run, registered = map(sum, zip(*((p.used, p.run, p.registered) for p in own), strict=True))
         yield Part(value, used, run, registered, tuple(part.cells[0] for part in own), series)

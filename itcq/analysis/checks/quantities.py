@@ -33,15 +33,9 @@ class Quantities:
 
     def mistakes(self, check: Check) -> Iterator[str]:
         """What the results show to be wrong with a check's names, as phrases to follow its own."""
-        rows, name = self._groups.rows, check.value
-        if isinstance(name, str) and not self._is_column(name):
-            if name in COLUMNS and name not in rows.frame:
-                yield f"asks for {name}, but no row has both `estimate` and `truth`, or a `p_value`"
-            elif name not in rows.frame:
-                hint = suggestion(name, [*rows.metrics, *(MEASURES if self._performance else ())])
-                yield f"asks for {name!r}, which is neither a measure nor a metric. {hint}"
-            elif pd.api.types.infer_dtype(rows.frame[name]) == "string":
-                yield f"asks for the mean of {name!r}, which is text"
+        rows = self._groups.rows
+        if isinstance(check.value, str):
+            yield from self.mistakes_in_name(check.value)
         if check.given is not None:
             if check.given not in rows.frame:
                 hint = suggestion(check.given, rows.metrics)
@@ -49,7 +43,19 @@ class Quantities:
             elif not rows.frame[check.given].dropna().isin([0, 1, False, True]).all():
                 yield f"has given={check.given!r}, which has values other than true and false"
 
-    def _is_column(self, name: str) -> bool:
+    def mistakes_in_name(self, name: str) -> Iterator[str]:
+        rows = self._groups.rows
+        if self.is_column(name):
+            return
+        if name in COLUMNS and name not in rows.frame:
+            yield f"asks for {name}, but no row has both `estimate` and `truth`, or a `p_value`"
+        elif name not in rows.frame:
+            hint = suggestion(name, [*rows.metrics, *(MEASURES if self._performance else ())])
+            yield f"asks for {name!r}, which is neither a measure nor a metric. {hint}"
+        elif pd.api.types.infer_dtype(rows.frame[name]) == "string":
+            yield f"asks for the mean of {name!r}, which is text"
+
+    def is_column(self, name: str) -> bool:
         """A measure's name means the measure, unless that has no values and a metric has the name."""
         if self._performance is None or name not in COLUMNS:
             return False
@@ -82,7 +88,7 @@ class Quantities:
         """
         groups = self._groups
         if name not in self._relevant:
-            is_column = self._is_column(name)
+            is_column = self.is_column(name)
             gives = groups.ever(
                 self._measures.inputs.answered if is_column else ~np.isnan(groups.slots(name))
             )
@@ -96,8 +102,11 @@ class Quantities:
     def summary(self, name: str, given: str | None, versus: str | None) -> tuple[Summary, Indices]:
         """The quantity, and the number of tasks behind it."""
         if (name, given, versus) not in self._summaries:
-            if self._is_column(name) and name not in MEASURES:
+            if self.is_column(name) and name not in MEASURES:
                 self._summaries[name, given, versus] = self._exact_column(name)
+            elif self._performance and self.is_column(name) and given is None and versus is None:
+                summary = self._performance.measures[name]
+                self._summaries[name, given, versus] = summary, summary.n
             else:
                 summary = self._measure(name, self.condition(given)[0], versus)
                 self._summaries[name, given, versus] = summary, summary.n
@@ -105,7 +114,7 @@ class Quantities:
 
     def _measure(self, name: str, keep: Mask, versus: str | None) -> Summary:
         groups = self._groups
-        if self._is_column(name):
+        if self.is_column(name):
             measures = self._measures
             return measures.summary(name, keep) if versus is None else measures.difference(name, versus, keep)
         values = groups.slots(name)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from itcq import plots
 from itcq.analysis.groups import Groups
-from itcq.analysis.rows import Indices, ranked_levels
+from itcq.analysis.levels import ranked_levels
+from itcq.analysis.rows import Indices
 from itcq.rounding import elide
 from itcq.stats.estimate import Floats
 
@@ -23,23 +25,23 @@ _CHARACTER = 0.058  # inches, at the labels' size
 class Layout:
     """The cells that have results for one estimand, with the first factor changing slowest.
 
-    Constant factors are left out.
+    The factors in `outermost` come first. Constant factors are left out.
     """
 
-    def __init__(self, groups: Groups, estimand: int) -> None:
+    def __init__(self, groups: Groups, estimand: int, outermost: Sequence[str] = ()) -> None:
         self.groups = groups
         self._drawn = groups.estimand == estimand
         cells = np.unique(groups.cell[self._drawn])
         self.levels: dict[str, list[str]] = {}
         codes = []
-        for factor in groups.rows.factors:
+        for factor in dict.fromkeys([*outermost, *groups.rows.factors]):
             levels, ranks = ranked_levels([groups.rows.cells[cell].get(factor) for cell in cells])
             if len(levels) > 1:
                 self.levels[factor] = levels
                 codes.append(ranks)
         order = np.lexsort(codes[::-1]) if codes else np.arange(len(cells))
         self.cells = cells[order]
-        self._codes = dict(zip(self.levels, (np.array(each)[order] for each in codes), strict=True))
+        self._codes = dict(zip(self.levels, (each[order] for each in codes), strict=True))
         self.loops = list(self.levels)[:_LOOPS]
 
     def __len__(self) -> int:

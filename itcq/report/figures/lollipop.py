@@ -59,7 +59,7 @@ def lollipop_plots(layout: Layout, measure: Measure) -> list[Figure]:
             ax.spines["left"].set_visible(False)
             method_title(ax, layout.method(measure.methods[column]), width)
             sparse_ticks(ax, width)
-        canvas.supxlabel(measure.name.capitalize(), x=(1 + labels / plots.WIDTH) / 2)
+        canvas.supxlabel(measure.title, x=(1 + labels / plots.WIDTH) / 2)
 
     pages = layout.pages(rows, _ROWS)
     name = f"lollipop-{measure.name}"

@@ -48,10 +48,11 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
             ax.use_sticky_edges = False
             ax.margins(y=0.06)
             ax.tick_params(axis="x", length=0)
-            ax.set_ylabel(measure.name.capitalize())
+            ax.set_ylabel(measure.title)
             ax.grid(axis="y")
-            plots.threshold(ax, measure.target)
-            ax.lines[-1].set_zorder(3)
+            if measure.has_target:
+                plots.threshold(ax, measure.target)
+                ax.lines[-1].set_zorder(3)
         if measure.has_wild.any():
             _mark_wild(axes, measure, overlaid=overlaid)
         if overlaid and any(names := [elide(layout.method(method)) for method in measure.methods]):
@@ -60,9 +61,10 @@ def nested_loop_plots(layout: Layout, measure: Measure) -> list[Figure]:
 
     caption = (
         f"Nested-loop plot of {measure.name}. Each step is a cell, and the lines beneath give its factors, "
-        f"with levels rising in the order listed. Bands are 95% Monte Carlo intervals; the dashed line is "
-        f"{measure.target:g}."
+        "with levels rising in the order listed. Bands are 95% Monte Carlo intervals."
     )
+    if measure.has_target:
+        caption += f" The dashed line is {measure.target:g}."
     return [Figure(f"nested-loop-{measure.name}", draw, caption)]
 
 

@@ -22,10 +22,13 @@ class Measure:
     """One measure, with a row for each cell of the layout and a column for each of `methods`.
 
     `tame` and `tame_mcses` are `values` and `mcses` without any wild estimates. They set a figure's scale.
+    Where a measure has no target, `target` is 0, from which its stems start.
     """
 
     name: str
+    title: str
     target: float
+    has_target: bool
     methods: Indices
     values: Floats
     mcses: Floats

@@ -12,6 +12,7 @@ import pandas as pd
 
 from itcq.analysis.analysis import Analysis
 from itcq.report.notices import notices
+from itcq.report.overview import overview_tables
 from itcq.report.provenance import provenance
 from itcq.study.findings import Table
 
@@ -72,7 +73,7 @@ def _named(analysis: Analysis) -> Iterator[tuple[str, Table]]:
     performance = analysis.performance.tables if analysis.performance else []
     taken = set()
     general = (*performance, analysis.metrics, analysis.failures, analysis.reps_needed, analysis.forecasts)
-    for table in (*analysis.tables, *general):
+    for table in (*analysis.tables, *general, *overview_tables(analysis.overview)):
         if table is not None:
             name = table.id
             while name in taken:

@@ -1,0 +1,155 @@
+"""One study as a zip file: its database, its registered files and its report."""
+
+import os
+import shutil
+import zipfile
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from itcq import __version__
+from itcq.errors import CodeUnavailable, ItcqError
+from itcq.output import replacing
+from itcq.report.passwords import Passwords, is_for_passwords
+from itcq.report.writing import RulesFailed, write_report
+from itcq.runtime.loading import folder_of, load_registered
+from itcq.store.database import Database
+from itcq.store.extract import compact, extract, point_at
+from itcq.store.studies import registration
+from itcq.study.code import File
+from itcq.study.description import Description, is_file
+from itcq.study.spelling import suggestion
+
+_DATABASE, _REPORT, _README = _OWN = ("itcq.db", "report.html", "README.txt")
+_SEARCHED = 50_000_000  # bytes. A larger file is data, and is not searched for passwords.
+
+
+@dataclass
+class Contents:
+    """What became of each registered file. `problem` says why the study cannot run from the pack alone."""
+
+    packed: dict[str, str] = field(default_factory=dict)  # Each one's path in the pack.
+    left_out: dict[str, str] = field(default_factory=dict)  # Why.
+    problem: str = ""
+
+    def lines(self) -> list[str]:
+        lines = [f"  {path}" for path in self.packed.values()]
+        lines += [f"Left out: {name}, which {reason}." for name, reason in self.left_out.items()]
+        return ["The study's files in the pack:", *lines, *filter(None, [self.problem])]
+
+
+def pack(db: Database, name: str, output: Path, passwords: Passwords, without: Collection[str]) -> Contents:
+    """Write the pack. The registered files that are named in `without` stay out of it."""
+    stored = db.read(partial(registration, name=name))
+    study = stored.description
+    for unwanted in without:
+        if unwanted not in study.code.files:
+            hint = suggestion(unwanted, study.code.files)
+            raise ItcqError(f"--without names {unwanted!r}, which is not a registered file. {hint}")
+    with TemporaryDirectory(prefix="itcq-") as scratch:
+        root = Path(scratch).resolve()
+        extract(
+            db,
+            name,
+            root / _DATABASE,
+            passwords.blanked,
+            lambda file: file in without or is_for_passwords(file),
+        )
+        folder = _place(study)
+        contents = _copy_files(study, root, folder, passwords, without)
+        source = str(folder / Path(study.source).name) if is_file(study.source) else study.source
+        moved = replace(study, source=str(root / source)) if is_file(source) else study
+        contents.problem = _why_not_runnable(moved, contents)
+        with Database(str(root / _DATABASE)) as copy:
+            if copy.read(partial(registration, name=name)).key != stored.key:
+                raise ItcqError(f"{name} was amended while it was being packed. Pack it again.")
+            # The report is made from the copy, so that both are of the same moment.
+            point_at(copy, (study if contents.problem else moved).source)
+            with suppress(RulesFailed):  # The report says so itself.
+                write_report(copy, [name], format="html", output=root / _REPORT)
+            point_at(copy, source)
+        compact(root / _DATABASE)
+        (root / _README).write_text(_readme(study, contents), "utf-8")
+        with replacing(output) as zipped, zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+            for path in (*_OWN, *contents.packed.values()):
+                archive.write(root / path, path)
+    return contents
+
+
+def _place(study: Description) -> Path:
+    """The study's folder within the pack: deep enough for a file such as ../shared/x.py to lie inside too."""
+    folder = folder_of(study)
+    depth = max(Path(name).parts.count("..") for name in study.code.files)
+    place = Path(*folder.parts[max(1, len(folder.parts) - depth) :])
+    tops = [Path(os.path.normpath(place / name)).parts[0].lower() for name in study.code.files]
+    taken = tuple(name.lower() for name in _OWN)
+    return "study" / place if any(top.startswith(taken) for top in tops) else place
+
+
+def _copy_files(
+    study: Description, root: Path, place: Path, passwords: Passwords, without: Collection[str]
+) -> Contents:
+    """Copy each file as it was registered. Of one that has been edited since, the database has the text."""
+    contents, folder = Contents(), folder_of(study)
+    for name, registered in study.code.files.items():
+        original, copy = folder / name, Path(os.path.normpath(root / place / name))
+        if not copy.is_relative_to(root):
+            raise ItcqError(f"The registered file {name} has no place in a pack.")
+        if name in without:
+            contents.left_out[name] = "--without names"
+        elif is_for_passwords(name):
+            contents.left_out[name] = "often holds passwords"
+        elif not _restore(original, registered, copy):
+            contents.left_out[name] = "is gone, or has changed since it was registered"
+        elif copy.stat().st_size <= _SEARCHED and passwords.are_in(copy.read_bytes()):
+            copy.unlink()
+            contents.left_out[name] = "holds a password"
+        else:
+            contents.packed[name] = str(copy.relative_to(root))
+    return contents
+
+
+def _restore(original: Path, registered: File, copy: Path) -> bool:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    if original.is_file():
+        shutil.copy(original, copy)
+        if File.read(copy, keep_text=False).hash == registered.hash:
+            return True
+    copy.write_bytes((registered.text or "").encode())
+    if File.read(copy, keep_text=False).hash == registered.hash:
+        return True
+    copy.unlink()
+    return False
+
+
+def _why_not_runnable(moved: Description, contents: Contents) -> str:
+    if contents.left_out:
+        return (
+            "`report` works without that. `work` and `replay` need every file back in its place, unchanged."
+        )
+    try:
+        with load_registered(moved):
+            return ""
+    except CodeUnavailable as error:
+        return f"`work` and `replay` will refuse the study in another folder, as they would now: {error}"
+
+
+def _readme(study: Description, contents: Contents) -> str:
+    lines = [
+        f"The simulation study {study.name}, packed by itcq {__version__}.",
+        "",
+        f"{_REPORT} is its report, with the protocol. {_DATABASE} is an SQLite file with its results so far.",
+        f"Design SHA-256: {study.design_hash}",
+        f"Code SHA-256:   {study.code.hash}",
+        "",
+        "With itcq installed, run these in this folder. Each runs the study's code.",
+        "  itcq report      computes the report again",
+        "  itcq replay 1    runs task 1 again, and compares it with what is stored",
+        "  itcq work        runs the tasks that are left",
+        "",
+        *contents.lines(),
+    ]
+    return "\n".join(lines) + "\n"
