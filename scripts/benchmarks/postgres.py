@@ -14,12 +14,13 @@ from itertools import count
 from pathlib import Path
 
 import psutil
+from sqlalchemy import text
 
 from itcq import processor_model
 from itcq.store import Database
 from itcq.store.queue import ClaimRequest, UsualSeconds, exchange
 from itcq.store.recording import Outcome
-from itcq.store.stages import unfinished
+from itcq.store.stages import last_replay, unfinished
 from itcq.store.workers import join, peers
 from itcq.study.parts import Part
 from itcq.study.rows import Result
@@ -51,20 +52,22 @@ def real_workers(server, folder, processes, tasks):
     gate = "while not Path('go').exists(): time.sleep(0.5)"
     with closing(new_study(server, folder, tasks, gate + NOTE + METRICS)) as itcq, Database(itcq.db) as db:
         workers = [itcq.start("work") for _ in range(processes)]
-        ready = "SELECT count(*) FROM itcq_environment"
-        wait_for(lambda: time.sleep(1) or db.read(lambda tx: tx.value(ready)) == processes, 900)
+
+        def value(query):
+            return db.read(lambda tx: tx.value(text(query)))
+
+        wait_for(lambda: time.sleep(1) or value("SELECT count(*) FROM itcq_environment") == processes, 900)
         itcq.write("go", "")
         started, cpu = time.perf_counter(), server.cpu_seconds()
-        wait_for(
-            lambda: time.sleep(0.2) or db.read(lambda tx: tx.value("SELECT done FROM progress")) == tasks, 900
-        )
+        wait_for(lambda: time.sleep(0.2) or value("SELECT done FROM progress") == tasks, 900)
         seconds, cpu = time.perf_counter() - started, server.cpu_seconds() - cpu
         assert all(worker.wait() == 0 for worker in workers)
         executed = (itcq.folder / "executed").read_text().splitlines()
+        repeated = len(executed) - len(set(executed)) - db.read(lambda tx: last_replay(tx, 1)).tasks
         took_part = itcq.value("SELECT count(DISTINCT worker) FROM tasks")
     print(
         f"{took_part} processes ran {tasks:,} tasks of 10 ms at {tasks / seconds:,.0f} a second, "
-        f"with {cpu:.0f} s of the server's CPU; {len(executed) - len(set(executed))} were executed twice.\n"
+        f"with {cpu:.0f} s of the server's CPU; {repeated} were executed twice, besides the replay check.\n"
     )
 
 
