@@ -92,6 +92,7 @@ def _requests(pipe: int) -> Iterator[Any]:
 def main(requests: int, replies: int) -> None:
     for pipe in (requests, replies):
         os.set_inheritable(pipe, False)
+    tree.leave_terminal()
     faulthandler.enable()
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     log = logging.getLogger("itcq")

@@ -1,7 +1,8 @@
 """Storing what became of attempts at tasks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from itcq.errors import StudyError
@@ -90,6 +91,8 @@ def record(
             if not exclusive:
                 raise NeedsNewColumns
             group = _add_columns(tx, metrics, group)
+        if metrics.may_overflow:
+            group = _checked(group, partial(metrics.check_size, tx))
         earlier = earlier_results(tx, study_id, [outcome.task_id for outcome in group if outcome.attempt > 1])
         writes = _Writes(worker_id, now)
         attempts += [
@@ -103,19 +106,28 @@ def _add_columns(tx: Transaction, metrics: Wide, outcomes: list[Outcome]) -> lis
     """Add the columns that these outcomes need. A part whose metrics cannot be columns becomes a failure."""
     factors = Wide.load(tx, metrics.study_id, "factors").columns
 
-    def storable(part: Part, is_method: bool) -> Part:
+    def add(part: Part) -> None:
         if fields := metrics.lacks(fields_of(result.metrics for result in part.results)):
-            try:
-                metrics.check(fields, factors)
-            except StudyError as error:
-                method = part.results[0].method if is_method else None
-                return part._replace(results=[Result(method, f"StudyError: {error}", None, {})])
+            metrics.check(fields, factors)
             metrics.add(tx, fields)
-        return part
 
-    outcomes = [o._replace(parts=[storable(part, n > 0) for n, part in enumerate(o.parts)]) for o in outcomes]
+    outcomes = _checked(outcomes, add)
     create_views(tx, metrics.study_id)
     return outcomes
+
+
+def _checked(outcomes: list[Outcome], check: Callable[[Part], None]) -> list[Outcome]:
+    """The outcomes, with a failure in place of each part for which `check` raises `StudyError`."""
+
+    def storable(part: Part, is_method: bool) -> Part:
+        try:
+            check(part)
+        except StudyError as error:
+            method = part.results[0].method if is_method else None
+            return part._replace(results=[Result(method, f"StudyError: {error}", None, {})])
+        return part
+
+    return [o._replace(parts=[storable(part, n > 0) for n, part in enumerate(o.parts)]) for o in outcomes]
 
 
 class _Writes:

@@ -17,7 +17,7 @@ class TemporaryFiles:
 
     def __init__(self) -> None:
         self._folder = os.environ.pop("ITCQ_SCRATCH", "")  # No process that this one starts may empty it.
-        self._kept = set(Path(self._folder).iterdir()) if self._folder else set()
+        self._kept = _names_in(self._folder) if self._folder else set()
         self._modules = len(sys.modules)
         self._changed_at = 0
         self._is_first = True
@@ -33,12 +33,12 @@ class TemporaryFiles:
         return changed
 
     def _remove_new(self, folder: Path) -> None:
-        new = {path for path in folder.iterdir() if not path.name.startswith(_IN_USE)} - self._kept
+        new = {name for name in _names_in(self._folder) if not name.startswith(_IN_USE)} - self._kept
         # A study or a library may make something when it is first needed, such as a compiled model.
         if new and (self._is_first or imported_since(self._modules)):
             self._kept |= _remembered(folder, new)
             self._is_first = False
-        for path in new - self._kept:
+        for path in map(folder.joinpath, new - self._kept):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path, ignore_errors=True)
             else:
@@ -46,10 +46,15 @@ class TemporaryFiles:
         self._changed_at = folder.stat().st_mtime_ns
 
 
-def _remembered(folder: Path, paths: set[Path]) -> set[Path]:
+def _names_in(folder: str) -> set[str]:
+    # From Python 3.12 a Path holds its full name as text, so `_remembered` would find our own.
+    return set(os.listdir(folder))  # noqa: PTH208
+
+
+def _remembered(folder: Path, names: set[str]) -> set[str]:
     """Those whose full name some object still holds. This searches the whole process, so it is slow."""
     values = gc.get_referents(*gc.get_objects())
     values += gc.get_referents(*(value for value in values if not gc.is_tracked(value)))
     start = f"{folder}{os.sep}"
     texts = (value for value in values if type(value) is str and value.startswith(start))
-    return paths & {folder / text.removeprefix(start).partition(os.sep)[0] for text in texts}
+    return names & {text.removeprefix(start).partition(os.sep)[0] for text in texts}

@@ -123,7 +123,8 @@ class Effects:
         value, rest = self._value(path, chain)
         if isinstance(value, ModuleType):
             return () if self._program.owns(value) else (*value.__name__.split("."), *rest)
-        is_named = inspect.isroutine(value) or isinstance(value, type)
+        # From Python 3.13 a `partial`, which has no name, counts as a routine.
+        is_named = (inspect.isroutine(value) and hasattr(value, "__name__")) or isinstance(value, type)
         home = getattr(value if is_named else type(value), "__module__", None) or "builtins"
         library = home.partition(".")[0]
         if home not in sys.modules or self._program.owns(sys.modules[home]) or library == "builtins":
