@@ -61,7 +61,9 @@ def tabulate(
     quantities = chosen(available, measures or _usual(analysis), analysis.about.level)
     selector = Selector(groups.rows.cells)
     cells = sorted(selector.cells(where))
-    codes = {name: ranked_levels([cell.get(name) for cell in groups.rows.cells])[1] for name in factors}
+    codes = {}
+    for name in factors:
+        _, codes[name] = ranked_levels([cell.get(name) for cell in groups.rows.cells])
     order = list(dict.fromkeys(["estimand", *(factors if by is None else by), "method"]))
     if by and "estimand" in by:
         order = list(dict.fromkeys([*by, "method"]))
@@ -76,8 +78,10 @@ def tabulate(
         alike[tuple(codes[name][cell] for name in kept)].append(cell)
     rows = _rows(groups, wanted, list(alike.values()))
 
+    methods = [*analysis.about.methods, *groups.rows.methods]  # The declared order comes first.
+
     def place(row: _Row) -> list[int]:
-        ranks = {"method": row.method, "estimand": row.estimand}
+        ranks = {"method": methods.index(groups.rows.methods[row.method]), "estimand": row.estimand}
         return [codes[name][row.cells[0]] if name in factors else ranks[name] for name in order]
 
     rows.sort(key=place)

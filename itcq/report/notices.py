@@ -75,6 +75,9 @@ def _replay(analysis: Analysis) -> Iterator[Notice]:
         yield Notice("Irreproducible" if replay.is_irreproducible else "Libraries changed", refusal)
     if record.blocked and record.blocked != refusal and record.tasks["pending"]:
         yield Notice("Blocked", _without_diffs(record.blocked))
+    if record.awaits_replay:
+        text = "Work stopped before finished tasks had been run again to check them. `itcq work` does that."
+        yield Notice("Not replayed yet", text)
     if replay:
         yield from map(Notice._make, replay.notices())
 

@@ -59,10 +59,13 @@ def _against_target(methods: Sequence[Spread]) -> str:
 def _dependence(spread: Spread, subject: str) -> str:
     if not (driver := spread.driver):
         return ""
+    lowest, highest = (
+        f"{_shown(end)} at {driver.factor} = {elide(end.levels[driver.factor])}"
+        for end in (driver.lowest, driver.highest)
+    )
     return (
         f"{subject} depends most on {driver.factor} ({spread.shares[driver.factor]:.0%} of the variation), "
-        f"averaging {_shown(driver.lowest)} at {elide(driver.lowest.levels[driver.factor])} "
-        f"and {_shown(driver.highest)} at {elide(driver.highest.levels[driver.factor])}."
+        f"averaging {lowest} and {highest}."
     )
 
 

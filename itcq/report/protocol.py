@@ -34,8 +34,8 @@ def design_blocks(analysis: Analysis) -> Iterator[Block]:
     if stopping := analysis.record.stopping:
         yield Paragraph(listed(stopping, 30, " "), "Stopping rule.")
     if factors:
-        ranked = (ranked_levels([cell.values.get(name) for cell in cells])[0] for name in factors)
-        levels = [listed([elide(level, 200) for level in each], 30, ", ") for each in ranked]
+        ranked = (ranked_levels([cell.values.get(name) for cell in cells]) for name in factors)
+        levels = [listed([elide(label, 200) for label in labels], 30, ", ") for labels, _ in ranked]
         yield Grid([Column("Factor", factors, key=True), Column("Levels", levels)])
 
 

@@ -69,8 +69,10 @@ def write_report(
     linked = "svg" if figure_format == "pdf" else figure_format  # Markdown cannot show a PDF.
     if format == "md" and output and not figures:
         figures = output.with_name(f"{output.stem}-figures")
-    saved = {figure_format, linked if format == "md" else figure_format} if figures else set()
-    formats = saved | ({"svg"} if format == "html" else set())
+    saved = {figure_format} if figures else set()
+    if figures and format == "md":
+        saved.add(linked)
+    formats = saved | {"svg"} if format == "html" else saved
     on_screen = format == "text" and output is None and sys.stdout.isatty()
 
     composer = Composer(format, figures=bool(formats), loops=loops)

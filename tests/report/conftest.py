@@ -21,7 +21,7 @@ from itcq.store.database import Database
 from itcq.store.queue import ClaimRequest, UsualSeconds, exchange
 from itcq.store.recording import Outcome
 from itcq.store.results import read_cell_data
-from itcq.store.stages import has_open_cells
+from itcq.store.stages import has_open_cells, has_work, last_replay, set_replay
 from itcq.store.studies import registration, study_ids
 
 IMPORTS = """\
@@ -54,8 +54,11 @@ class Bench:
         amending.amend(self.db, str(self.file), Request(reason, **options), dry_run=False)
         return self
 
-    def work(self, most=10**6):
-        """Run up to `most` tasks of the newest study, with the steps and waves that they need."""
+    def work(self, most=10**6, *, finish=True):
+        """Run up to `most` tasks of the newest study, with the steps and waves that they need.
+
+        The replay check is not made. With `finish`, a study that has ended does not wait for it.
+        """
         stored = self.db.read(lambda tx: registration(tx, list(study_ids(tx))[-1]))
         key = stored.key
         self.db.write(lambda tx: workers.note_ready(tx, self.worker, key, {"numpy": "9.9"}))
@@ -72,6 +75,8 @@ class Bench:
                     judge_wave(self.db, key)
                 else:
                     break
+        if finish and self.db.read(lambda tx: not has_work(tx, key.id) and not has_open_cells(tx, key.id)):
+            self.db.write(lambda tx: set_replay(tx, key, last_replay(tx, key.id)))
         return self
 
     def run(self, runtime, jobs):

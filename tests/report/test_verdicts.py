@@ -209,3 +209,9 @@ def test_an_mcse_from_few_values_does_not_pass_for_a_sure_one(bench):
     assert "Rough MCSE" in beside_verdict(bench)
     assert "narrow pass c = 1.00 (0.10)" in bench.words()
     assert "0.57 to 1.43 (t, 2 df)" in bench.words()
+
+
+def test_a_study_that_ended_without_its_replay_check_says_so(bench):
+    bench.init('study = Study("s", [{}], 2, 1, lambda cell, rng: {"x": 1})').work(finish=False)
+    assert [notice["topic"] for notice in bench.json()["notices"]] == ["Not replayed yet"]
+    assert not bench.work().json()["notices"]

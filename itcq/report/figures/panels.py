@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+from rich.cells import cell_len, chop_cells
 
 from itcq.analysis.rows import Indices
-from itcq.report.formats.text import wrap
+from itcq.report.document import visible
 from itcq.rounding import elide
 from itcq.stats.estimate import Z95, Floats, Mask
 
@@ -79,7 +81,14 @@ def finite(values: Floats) -> Floats:
 
 
 def method_title(ax: Axes, method: str, inches: float, pad: float = 6) -> None:
-    title = "\n".join(wrap(elide(method, 60), max(6, int(inches * 15)), after=" _-"))
+    """A long name is broken after a space, a hyphen or an underscore."""
+    width, lines = max(6, int(inches * 15)), [""]
+    for word in re.split(r"(?<=[ _-])", visible(elide(method, 60))):
+        if cell_len(lines[-1] + word.rstrip()) <= width:
+            lines[-1] += word
+        else:
+            lines += chop_cells(word, width)
+    title = "\n".join(line.rstrip() for line in lines if line.strip())
     ax.set_title(title, fontsize=7, fontweight="bold", pad=pad)
 
 

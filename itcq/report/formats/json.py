@@ -22,9 +22,9 @@ def strict(value: Any) -> Any:
     if isinstance(value, np.generic) and value.dtype.kind in "biuf":
         value = float(value) if value.dtype.kind == "f" else value.item()
     if isinstance(value, float):
-        return (
-            value if math.isfinite(value) else None if math.isnan(value) else "Inf" if value > 0 else "-Inf"
-        )
+        if math.isinf(value):
+            return "Inf" if value > 0 else "-Inf"
+        return None if math.isnan(value) else value
     if isinstance(value, str | int):
         return value
     if value is None or value is pd.NA or value is pd.NaT:
@@ -44,9 +44,11 @@ def study_json(analysis: Analysis) -> dict[str, Any]:
     head = {
         "name": analysis.name,
         **_verdicts(analysis),
-        "as_registered": registered and _verdicts(registered),
+        "as_registered": _verdicts(registered) if registered else None,
         "notices": [notice._asdict() for notice in notices(analysis)],
-        "findings_stored": stored and {name: stored[name] for name in ("stored_at", "code_hash", "tasks")},
+        "findings_stored": {name: stored[name] for name in ("stored_at", "code_hash", "tasks")}
+        if stored
+        else None,
         "code_unavailable": analysis.unavailable or None,
         "errors": analysis.errors,
         "projection": analysis.projection,
