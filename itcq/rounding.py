@@ -9,12 +9,12 @@ from itcq.study.findings import places_apart, rounded
 MISSING = "–"
 
 
-def places_for(mcse: float, most_digits: int = 2) -> int | None:
+def places_for(mcse: float) -> int | None:
     """The decimal places that show an MCSE to one significant digit, or two if it starts with 1 or 2."""
     if not 0 < mcse < math.inf:
         return None
     mantissa, exponent = f"{mcse:.1e}".split("e")
-    digits = most_digits if float(mantissa) < 3 else 1
+    digits = 2 if float(mantissa) < 3 else 1
     return digits - 1 - int(exponent)
 
 

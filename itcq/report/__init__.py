@@ -1,4 +1,4 @@
-"""From stored results to findings, and from those to text, JSON, Markdown or HTML."""
+"""From stored results to findings, and from those to reports, tables and packs."""
 
 from itcq.report.writing import write_report
 

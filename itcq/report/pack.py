@@ -24,7 +24,6 @@ from itcq.study.description import Description, is_file
 from itcq.study.spelling import suggestion
 
 _DATABASE, _REPORT, _README = _OWN = ("itcq.db", "report.html", "README.txt")
-_SEARCHED = 50_000_000  # bytes. A larger file is data, and is not searched for passwords.
 
 
 @dataclass
@@ -72,6 +71,8 @@ def pack(db: Database, name: str, output: Path, passwords: Passwords, without: C
                 write_report(copy, [name], format="html", output=root / _REPORT)
             point_at(copy, source)
         compact(root / _DATABASE)
+        if passwords.are_in(root / _DATABASE):
+            raise ItcqError(f"{name} has a password in its cells or its results, so it cannot be packed.")
         (root / _README).write_text(_readme(study, contents), "utf-8")
         with replacing(output) as zipped, zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in (*_OWN, *contents.packed.values()):
@@ -83,6 +84,8 @@ def _place(study: Description) -> Path:
     """The study's folder within the pack: deep enough for a file such as ../shared/x.py to lie inside too."""
     folder = folder_of(study)
     depth = max(Path(name).parts.count("..") for name in study.code.files)
+    if not is_file(study.source):  # Its files are there only to be read, since itcq has its own.
+        depth = max(depth, 1)
     place = Path(*folder.parts[max(1, len(folder.parts) - depth) :])
     tops = [Path(os.path.normpath(place / name)).parts[0].lower() for name in study.code.files]
     taken = tuple(name.lower() for name in _OWN)
@@ -104,7 +107,7 @@ def _copy_files(
             contents.left_out[name] = "often holds passwords"
         elif not _restore(original, registered, copy):
             contents.left_out[name] = "is gone, or has changed since it was registered"
-        elif copy.stat().st_size <= _SEARCHED and passwords.are_in(copy.read_bytes()):
+        elif passwords.are_in(copy):
             copy.unlink()
             contents.left_out[name] = "holds a password"
         else:
@@ -134,7 +137,12 @@ def _why_not_runnable(moved: Description, contents: Contents) -> str:
         with load_registered(moved):
             return ""
     except CodeUnavailable as error:
-        return f"`work` and `replay` will refuse the study in another folder, as they would now: {error}"
+        changes = [line for line in str(error).splitlines() if line.startswith(" ")]
+        opening = (
+            "`work` and `replay` will refuse the study, since it does not load the same from another folder. "
+            "It may name a file by its absolute path, or need one that is not registered:"
+        )
+        return "\n".join([opening, *(changes or [f"  {error}"])])
 
 
 def _readme(study: Description, contents: Contents) -> str:

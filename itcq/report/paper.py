@@ -60,7 +60,7 @@ def _entries(frame: pd.DataFrame, name: str) -> list[str]:
             entries[row] += f" [n={values[f'{name}_n']:,}]"
         if values["n_cells"] > 1:
             # The ends of a range are single cells, which are less precise than their mean.
-            places = places_for(values[f"{name}_mcse"] * values["n_cells"] ** 0.5, most_digits=1)
+            places = places_for(values[f"{name}_mcse"] * values["n_cells"] ** 0.5)
             ends = values[f"{name}_min"], values[f"{name}_max"]
             low, high = (significant(end) if places is None else fixed(end, places) for end in ends)
             entries[row] += f"\n{low} to {high}"

@@ -1,14 +1,15 @@
 """Finding the passwords that must stay out of a pack."""
 
+import mmap
 import os
 import re
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 _FILES = re.compile(r"\.(renviron|env|pgpass|netrc)(\..*)?|.*\.env", re.IGNORECASE)
-# A password stands after the user's name, or in the query. Placeholders such as {password} are none.
-_VALUE = r"""[^\s/@&"'{}$<>\\*]+"""
-_IN_URL = rf"""(://[^\s/:@"']*:){_VALUE}(?=@)|([?&]password=){_VALUE}"""
+# In a URL a password stands after the user's name, or in the query. A placeholder such as {password} is none.
+_VALUE = r"""[^\s\0/@&"'{}$<>\\*]+"""
+_IN_URL = (rf"""(://[^\s\0/:@"']*:){_VALUE}(?=@)""", rf"([?&]password=){_VALUE}")
 _DISTINCT = 9  # characters, from which the database's own password is looked for outside URLs too
 
 
@@ -20,14 +21,20 @@ class Passwords:
         if location.startswith("postgres"):
             url = urlsplit(location)
             own += [unquote(url.password or ""), *parse_qs(url.query).get("password", ())]
-        exact = [re.escape(password) for password in own if len(password) >= _DISTINCT]
-        self._pattern = re.compile("|".join([_IN_URL, *exact]))
+        # Each pattern's group is what stands before the password.
+        exact = [f"(){re.escape(password)}" for password in own if len(password) >= _DISTINCT]
+        self._patterns = [*_IN_URL, *exact]
 
-    def are_in(self, content: bytes) -> bool:
-        return bool(self._pattern.search(content.decode(errors="replace")))
+    def are_in(self, path: Path) -> bool:
+        if not path.stat().st_size:
+            return False
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            return any(re.search(pattern.encode(), content) for pattern in self._patterns)
 
     def blanked(self, text: str) -> str:
-        return self._pattern.sub(r"\1\2***", text)
+        for pattern in self._patterns:
+            text = re.sub(pattern, r"\1***", text)
+        return text
 
 
 def is_for_passwords(name: str) -> bool:

@@ -226,4 +226,11 @@ def test_only_passwords_are_taken_for_passwords():
     passwords = Passwords("postgresql://me:correct%20horse@db/x")
     assert passwords.blanked("a://u:pw@h/d?password=pw&x correct horse") == "a://u:***@h/d?password=***&x ***"
     for text in ("x[1:n]@w", "https://example.org:80/a@b", "f'postgresql://{user}:{password}@h'", "me@db"):
-        assert not passwords.are_in(text.encode())
+        assert passwords.blanked(text) == text
+
+
+def test_results_that_hold_a_password_are_not_packed(bench):
+    bench.init('study = Study("s", [{}], 1, 1, lambda cell, rng: {"url": "db://me:" + "secret@h"})').work()
+    with pytest.raises(ItcqError, match="has a password in its cells or its results"):
+        pack("s", bench.folder / "s.zip", None, str(bench.folder / "itcq.db"))
+    assert not (bench.folder / "s.zip").exists()
