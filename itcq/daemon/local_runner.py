@@ -26,6 +26,7 @@ from itcq.study.rows import Result
 
 _TICK = 0.1  # Seconds between looks at a running task.
 _GAP = 0.5  # Seconds. A longer time between two looks is taken for a suspension.
+_SLOW = 0.25  # Seconds without a part, after which the job in hand is taken to be a slow one.
 _CONFIRMED = 10  # Once this many kinds of error have proved to be their tasks' own, others are believed.
 
 
@@ -76,11 +77,11 @@ class LocalRunner:
             self._children.pop(study).process.close(grace=0.3)
         step = Step()
         while (self._jobs or self._busy) and not self._stop.is_set():
-            # The clock is read before the pipe. If it is past the deadline, then the only job that the
-            # child may still run is the first one without an outcome.
             now = time.monotonic()
             self._advance(step, max(0, min(_TICK, until - now)))
-            if now > self._deadline:
+            # No job starts after the deadline, so those behind a slow one can go back to the queue. While
+            # parts keep coming they stay, since R may have finished some whose answers are still on their way.
+            if now > self._deadline and (not self._busy or self._elapsed > _SLOW):
                 del self._jobs[:-1]
             if now > until and self._jobs:
                 break
@@ -145,6 +146,8 @@ class LocalRunner:
     def _handle(self, step: Step, study: StudyKey, kind: str, content: list[Any]) -> None:
         child = self._children[study]
         match kind:
+            case "part" | "memory" | "crashed" if not self._jobs:  # It is about a job that was handed back.
+                self._discard(study)
             case "part":
                 ended_at, results, *rest = content
                 self._end_part(step, child, Part(list(map(Result._make, results)), *rest), ended_at)

@@ -1,10 +1,12 @@
 """`itcq amend`, from the author's request to the change in the database."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from itcq.errors import ItcqError, StudyError
+from itcq.registration.ownership import mark_own, vet_unless_own
 from itcq.registration.planning import Request, plan
 from itcq.registration.refreshing import adopt_released
 from itcq.registration.sampling import replay_what_is_kept
@@ -37,6 +39,8 @@ def amend(db: Database, study: str, request: Request, *, dry_run: bool) -> Amend
         raise ItcqError(f"{stored.name} has not changed, so there is nothing to amend.")
     if not dry_run:
         effects = db.write(lambda tx: amending.amend(tx, stored, amendment))
+        if is_file(study):
+            mark_own(db, replace(stored, description=new))
         return Amended(stored.name, amendment, effects, None)
 
     def try_out(tx: Transaction) -> None:
@@ -60,6 +64,8 @@ def _old_and_new(db: Database, study: str) -> tuple[Registration, Description]:
     old = stored.description
     if not new and is_file(old.source) and not Path(old.source).exists():
         raise ItcqError(f"{old.source} is not there. Give the study's file in place of its name.")
+    if not new and Path(old.source).with_suffix("") != Path.cwd() / name:  # `amend toy` names ./toy.py too.
+        vet_unless_own(db, stored, "amend")
     if not new or new.about.locale not in ({}, old.about.locale):  # R keeps the locale that was registered.
         new = describe(new.source if new else old.source, pilot=old.pilot, locale=kept_locale(old))
     if new.name != name:

@@ -6,7 +6,7 @@ import math
 import numbers
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -90,6 +90,8 @@ class Study:
 
     def __post_init__(self) -> None:
         check_study_name(self.name)
+        if isinstance(self.cells, Sized) and isinstance(self.repeats, int):  # Keying cells takes seconds.
+            self._check_size("has", len(self.cells) * self.repeats)
         self._cells = keyed_cells(self.cells)
         self.cells = list(self._cells.values())
         self.seed = whole(self.seed, "`seed`", minimum=0)
@@ -134,10 +136,12 @@ class Study:
         if pilot and self.pilot.repeats is None:
             return Design(self.seed, cells, {key: min(n, max(2, n // 10), 20) for key, n in repeats.items()})
         design = Design(self.seed, cells, repeats, self._stopping_rules(cells, rules))
-        if design.most_tasks > limits.TASKS:
-            size = f"{'may reach' if design.until else 'has'} {design.most_tasks:,} tasks"
-            raise StudyError(f"{self.name} {size}; the limit is {limits.TASKS:,}.")
+        self._check_size("may reach" if design.until else "has", design.most_tasks)
         return design
+
+    def _check_size(self, verb: str, tasks: int) -> None:
+        if tasks > limits.TASKS:
+            raise StudyError(f"{self.name} {verb} {tasks:,} tasks; the limit is {limits.TASKS:,}.")
 
     def _stopping_rules(self, cells: Mapping[str, Cell], rules: Mapping[str, object]) -> dict[str, Until]:
         """The rule of each cell that has one and is in its `where`."""

@@ -97,3 +97,15 @@ def test_r_does_not_start_beside_a_changed_file(author, rscript, name):
     with (reader.folder / name).open("a") as file:
         file.write("file.create('ran')\n")
     assert_nothing_runs(reader)
+
+
+def test_amend_by_name_does_not_run_another_file_that_a_colleagues_database_names(tmp_path):
+    author = Itcq(tmp_path / "author")
+    author("init", author.study().rename(author.folder / "script.py"))
+    reader = Itcq(author.folder.rename(tmp_path / "reader"))
+    reader.study(top="open('ran', 'w').close()").rename(reader.folder / "script.py")
+    assert "itcq amend /" in reader("amend", "toy", "--reason", "x", status=1).stderr
+    assert not (reader.folder / "ran").exists()
+    reader("amend", "script.py", "--reason", "x")
+    reader.study(repeats=6).rename(reader.folder / "script.py")
+    reader("amend", "toy", "--reason", "x")
