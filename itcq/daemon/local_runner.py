@@ -80,7 +80,7 @@ class LocalRunner:
             now = time.monotonic()
             self._advance(step, max(0, min(_TICK, until - now)))
             # No job starts after the deadline, so those behind a slow one can go back to the queue. While
-            # parts keep coming they stay, since R may have finished some whose answers are still on their way.
+            # parts keep coming they stay, since R may have finished some whose answers are on their way.
             if now > self._deadline and (not self._busy or self._elapsed > _SLOW):
                 del self._jobs[:-1]
             if now > until and self._jobs:
