@@ -87,6 +87,7 @@ def clean_rows(returned: Any, factors: tuple[str, ...], method: str | None = Non
     return list(rows.values())
 
 
+@lru_cache(256)
 def check_label(method: str) -> None:
     """Refuse a method's name that could not be part of a row's key."""
     if len(method) > limits.METHOD_NAME:
@@ -116,13 +117,20 @@ def _repeated_key(method: Value, estimand: str | None, row: Row) -> str:
 
 def _clean_row(given: object, factors: tuple[str, ...], method: str | None) -> Row:
     """One row with built-in values. `method` names it, and text under `error` marks it as failed."""
-    if not isinstance(given, dict | Mapping):
+    if not isinstance(given, (dict, Mapping)):
         raise StudyError(f"A row must be a dict such as {{'estimate': 0.3}}, not {type(given).__name__}.")
     if len(given) > limits.METRICS + 2:
         raise StudyError(f"A row has {len(given):,} values; the limit is {limits.METRICS} metrics.")
     _check_metrics(tuple(given), factors)
-    row = {str(name): plain(value, name) for name, value in given.items()}
-    if sum([len(value) for value in row.values() if type(value) is str]) > limits.TEXT:
+    row: Row = {}
+    characters = 0
+    for name, value in given.items():
+        if isinstance(value, float):  # As `plain` has it. Nearly every value is one.
+            row[str(name)] = float(value) if value == value else None
+        else:
+            row[str(name)] = value = plain(value, name)
+            characters += len(value) if type(value) is str else 0
+    if characters > limits.TEXT:
         raise StudyError(f"A row holds more than the limit of {limits.TEXT:,} characters of text.")
     if method is not None:
         row["method"] = method
@@ -130,12 +138,10 @@ def _clean_row(given: object, factors: tuple[str, ...], method: str | None) -> R
         check_label(name)
     elif name is not None:
         raise StudyError(f"`method` names a row, so it must be text, not {name!r}.")
-    if not isinstance(row.get("error"), str | None):
-        raise StudyError("The metric 'error' collides with the reserved column 'error'. Rename it.")
-    if isinstance(given.get("error"), Failure):
-        row["error"] = given["error"]
-    elif row.get("error") == "":
-        row["error"] = None
+    if (error := row.get("error")) is not None:
+        if not isinstance(error, str):
+            raise StudyError("The metric 'error' collides with the reserved column 'error'. Rename it.")
+        row["error"] = given["error"] if isinstance(given["error"], Failure) else error or None
     return row
 
 

@@ -12,6 +12,8 @@ from numpy.random import PCG64, Generator, SeedSequence
 
 from itcq.study.reseeding import FinalStates
 
+_WORD = np.dtype("<u4")
+
 _adopted: list[Any] = []
 _identity = ""  # What was seeded last.
 _started: dict[str, int] = {}  # How many forks, other processes and jobs there have been since.
@@ -82,7 +84,7 @@ def start(identity: str) -> Generator:
     _identity = identity
     _started.clear()
     digest = hashlib.sha512(identity.encode()).digest()
-    words = np.frombuffer(digest, "<u4")
+    words = np.frombuffer(digest, _WORD)
     np.random.seed(words[4:8])
     random.seed(int.from_bytes(digest[32:48]))
     for number, generator in enumerate(_adopted):

@@ -6,6 +6,8 @@ import zlib
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from itcq.study.parts import UNHASHABLE
 
 
@@ -13,6 +15,9 @@ class _Pickler(pickle.Pickler):
     """Its output is never loaded, so what cannot be pickled by name may stand as its contents."""
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.flags.c_contiguous:
+            # NumPy's own way spends most of its time on the type.
+            return tuple, ((value.dtype.str, value.shape, pickle.PickleBuffer(value)),)
         if isinstance(value, ModuleType):
             return str, (value.__name__,)
         if not (isinstance(value, FunctionType | type) and "<" in value.__qualname__):

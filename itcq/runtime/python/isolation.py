@@ -26,12 +26,12 @@ class ProcessState:
 
     def __init__(self, like: "ProcessState | None" = None) -> None:
         now = _settings()
-        self._saved: Settings = like._saved if like and like._saved == now else _copied(now)
+        self._saved: Settings = like._saved if like and like._saved == now else _copied(Settings(*now))
         self._modules = len(sys.modules)
 
     def restore(self) -> None:
-        now, saved = _settings(), self._saved
-        if now != saved:
+        if _settings() != self._saved:
+            now, saved = Settings(*_settings()), self._saved
             os.chdir(saved.folder)
             if imported_since(self._modules):  # A module sets itself up only once, so that must stay.
                 self._saved = _copied(now)._replace(folder=saved.folder)
@@ -40,13 +40,13 @@ class ProcessState:
         self._modules = len(sys.modules)
 
 
-def _settings() -> Settings:
+def _settings() -> tuple[Any, ...]:
+    """The fields of `Settings`, as a plain tuple: this is read for every part."""
     try:
         folder = os.getcwd()  # noqa: PTH109 (it is much quicker)
     except OSError:  # The task has removed it.
         folder = ""
-    filters: Any = warnings.filters
-    return Settings(folder, _ENVIRONMENT, np.geterr(), filters)
+    return folder, _ENVIRONMENT, np.geterr(), warnings.filters
 
 
 def _copied(now: Settings) -> Settings:
