@@ -11,10 +11,12 @@ import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
 
 from itcq.study.reseeding import FinalStates
+from itcq.study.sequences import ReadySequence, generate_states
 
 _WORD = np.dtype("<u4")
 
 _adopted: list[Any] = []
+_prepared: dict[str, tuple[bytes, Any]] = {}  # By identity: its digest and its sequence.
 _identity = ""  # What was seeded last.
 _started: dict[str, int] = {}  # How many forks, other processes and jobs there have been since.
 _numpy_final_states, _random_final_states = FinalStates("np.random.seed()"), FinalStates("random.seed()")
@@ -41,12 +43,32 @@ def cell_rng(seed: int, cell_key: str, *, pilot: bool) -> Generator:
 
 def method_rng(task: Generator, method: str) -> Generator:
     """A stream that depends on the task and the method's name, and not on what was drawn so far."""
-    return start(f"method|{_first_words(task.bit_generator.seed_seq)}|{method}")
+    return start(_method_prefix(task.bit_generator.seed_seq) + method)
 
 
 @lru_cache(1)  # Every method of a task asks for the same.
-def _first_words(sequence: SeedSequence) -> str:
-    return str(sequence.generate_state(4).tolist())
+def _method_prefix(task: Any) -> str:
+    return f"method|{task.generate_state(4).tolist()}|"
+
+
+def prepare_streams(tasks: list[str], methods: list[str]) -> None:
+    """Do at once part of the work of starting these identities and their methods. It changes no stream."""
+    _prepared.clear()
+    sequences = _prepare(tasks)
+    if methods:
+        _prepare([_method_prefix(sequence) + method for sequence in sequences for method in methods])
+
+
+def _prepare(identities: list[str]) -> list[ReadySequence]:
+    digests = [_digest(identity) for identity in identities]
+    entropy = np.frombuffer(b"".join(digests), _WORD).reshape(-1, 16)[:, :4]
+    sequences = list(map(ReadySequence, entropy, generate_states(entropy)))
+    _prepared.update(zip(identities, zip(digests, sequences, strict=True), strict=True))
+    return sequences
+
+
+def _digest(identity: str) -> bytes:
+    return hashlib.sha512(identity.encode()).digest()
 
 
 def seed_loading() -> None:
@@ -83,7 +105,8 @@ def start(identity: str) -> Generator:
     global _identity
     _identity = identity
     _started.clear()
-    digest = hashlib.sha512(identity.encode()).digest()
+    # A sequence counts what it has spawned, so each is used only once.
+    digest, sequence = _prepared.pop(identity, None) or (_digest(identity), None)
     words = np.frombuffer(digest, _WORD)
     np.random.seed(words[4:8])
     random.seed(int.from_bytes(digest[32:48]))
@@ -93,4 +116,4 @@ def start(identity: str) -> Generator:
             generator.bit_generator.state = type(generator.bit_generator)(own).state
         else:
             generator.seed(str(own) if isinstance(generator, random.Random) else own)
-    return Generator(PCG64(SeedSequence(words[:4])))
+    return Generator(PCG64(sequence or SeedSequence(words[:4])))

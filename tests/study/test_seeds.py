@@ -1,13 +1,21 @@
 """However the streams are made, they equal their plain definition."""
 
 import hashlib
+import pickle
 import random
+from copy import deepcopy
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.random import SeedSequence
 
-from itcq.study.seeds import method_rng, task_rng
+from itcq.study.seeds import method_rng, prepare_streams, task_identity, task_rng
+from itcq.study.sequences import ReadySequence, generate_states
+
+names = st.lists(st.text("aé|"), max_size=3)
 
 
 def defined(identity):
@@ -23,13 +31,41 @@ def draws(own, numpy_global=np.random, python_global=random):
     return own.random(), own.spawn(1)[0].random(), numpy_global.normal(), python_global.gauss()
 
 
-@given(
-    st.integers(0, 2**70), st.lists(st.integers(1, 10**7), max_size=3), st.lists(st.text("aé|"), max_size=3)
-)
-def test_every_stream_of_tasks_and_methods_equals_its_definition(seed, reps, methods):
-    for rep in reps:
+@given(st.integers(0, 2**70), st.lists(st.integers(1, 10**7), max_size=3), names, st.booleans())
+def test_every_stream_of_tasks_and_methods_equals_its_definition(seed, reps, methods, prepared):
+    if prepared:
+        prepare_streams([task_identity(seed, "{}", rep, pilot=False) for rep in reps], methods)
+    for rep in reps * 2:
         rng, expected = task_rng(seed, "{}", rep, pilot=False), defined(f"study|{seed}|{{}}|{rep}")
         assert draws(rng) == draws(*expected)
         words = expected[0].bit_generator.seed_seq.generate_state(4).tolist()
         for method in methods:
             assert draws(method_rng(rng, method)) == draws(*defined(f"method|{words}|{method}"))
+
+
+@given(arrays(np.uint32, (3, 4)))
+def test_states_that_are_made_together_equal_numpys(entropy):
+    assert generate_states(entropy).tolist() == [
+        SeedSequence(row).generate_state(8).tolist() for row in entropy
+    ]
+
+
+@pytest.mark.parametrize("through", [lambda rng: rng, deepcopy, lambda rng: pickle.loads(pickle.dumps(rng))])
+def test_a_prepared_stream_has_all_that_its_seed_sequence_would(through):
+    def described(rng):
+        rng.spawn(2)
+        sequence = through(rng).bit_generator.seed_seq
+        return (
+            isinstance(sequence, SeedSequence),
+            repr(sequence),
+            repr(sequence.state),
+            sequence.generate_state(9, np.uint64).tolist(),
+            np.random.default_rng(sequence).random(),
+            np.random.Philox(sequence).random_raw(),
+            sequence.spawn(1)[0].spawn_key,
+        )
+
+    prepare_streams(["study|1|{}|1"], [])
+    rng = task_rng(1, "{}", 1, pilot=False)
+    assert type(rng.bit_generator.seed_seq) is ReadySequence
+    assert described(rng) == described(defined("study|1|{}|1")[0])

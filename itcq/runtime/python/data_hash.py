@@ -17,7 +17,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is np.ndarray and value.dtype.kind in "biuf" and value.flags.c_contiguous:
             # NumPy's own way spends most of its time on the type.
-            return tuple, ((value.dtype.str, value.shape, pickle.PickleBuffer(value)),)
+            return tuple, ((value.dtype.str, value.shape, pickle.PickleBuffer(value.data)),)
         if isinstance(value, ModuleType):
             return str, (value.__name__,)
         if not (isinstance(value, FunctionType | type) and "<" in value.__qualname__):

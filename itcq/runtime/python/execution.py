@@ -23,11 +23,12 @@ from itcq.study.compare import Comparison
 from itcq.study.parts import UNHASHABLE, Part, Task
 from itcq.study.reseeding import SeedWarning
 from itcq.study.rows import Failure, Result, clean_rows
-from itcq.study.seeds import cell_rng, task_rng, watch_for_reseeding
+from itcq.study.seeds import cell_rng, prepare_streams, task_identity, task_rng, watch_for_reseeding
 from itcq.study.study import Study
 from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and their characters.
+_AHEAD = 500  # The tasks whose streams are prepared together.
 
 
 class Execution:
@@ -46,11 +47,21 @@ class Execution:
         self._prepared, self._temporary = ProcessState(), TemporaryFiles()
         self.constant_seeds = ConstantSeeds()
 
-    def start_batch(self, data: Mapping[str, str]) -> None:
+    def run_batch(self, tasks: Sequence[Task], data: Mapping[str, str], deadline: float) -> Iterator[Part]:
         self._cell_data = data
         if len(self._decoded) > len(data):  # The caller has let go of some cells, to bound its memory.
             self._decoded.clear()
-        self._meter.lap(0)
+        for number, task in enumerate(tasks):
+            if number % _AHEAD == 0:
+                self._prepare_streams(tasks[number : number + _AHEAD])
+            yield from self._run_task(task)
+            if time.monotonic() > deadline:
+                return
+
+    def _prepare_streams(self, tasks: Sequence[Task]) -> None:
+        identities = [task_identity(self._design.seed, t.cell, t.rep, pilot=self._pilot) for t in tasks]
+        prepare_streams(identities, self._study.methods)
+        self._meter.lap(0)  # The next task is not charged for it.
 
     def run_cell(self, key: str) -> Part:
         per_cell, cell = self._study.per_cell, self._design.cells[key]
@@ -66,7 +77,7 @@ class Execution:
         finally:
             self._clean_up()
 
-    def run_task(self, task: Task) -> Iterator[Part]:
+    def _run_task(self, task: Task) -> Iterator[Part]:
         run = self._study.run
         self.constant_seeds.task = task.cell, task.rep
         try:

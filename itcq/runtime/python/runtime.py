@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import platform
 import sys
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -96,11 +95,7 @@ class PythonRuntime:
     def run_batch(
         self, tasks: Sequence[Task], cell_data: Mapping[str, str], deadline: float
     ) -> Iterator[Part]:
-        self._execution.start_batch(cell_data)
-        for task in tasks:
-            yield from self._execution.run_task(task)
-            if time.monotonic() > deadline:
-                return
+        return self._execution.run_batch(tasks, cell_data, deadline)
 
     def decide(self, results: pd.DataFrame, performance: pd.DataFrame) -> list[Finding]:
         return _ask(self.study.decide, "decide", Finding, results)
