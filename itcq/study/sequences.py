@@ -37,8 +37,7 @@ def _hasher(constant: int, multiplier: int) -> Callable[[Words], Words]:
 
 
 def _folded(words: Words) -> Words:
-    folded: Words = words ^ (words >> 16)
-    return folded
+    return words ^ (words >> np.uint32(16))
 
 
 class ReadySequence(ISpawnableSeedSequence):
