@@ -14,8 +14,9 @@ from itcq.analysis.groups import Groups, Summary
 from itcq.analysis.levels import ranked_levels
 from itcq.analysis.quantity import Quantity
 from itcq.analysis.rows import Indices
-from itcq.analysis.variation import FALSE_ALARMS, between_levels, off_target
+from itcq.analysis.variation import FALSE_ALARMS, FEWEST_REPS, between_levels, off_target
 from itcq.stats import Estimate
+from itcq.study.rule import widened
 
 
 class Extreme(NamedTuple):
@@ -37,8 +38,8 @@ class Driver(NamedTuple):
 class Spread:
     """One quantity of one method and estimand, over the `cells` that have it.
 
-    It `is_off` its target if some cells clearly are, or if its `average` is. `shares` has the part of the
-    variation beyond Monte Carlo error that each factor explains, and is empty if there is no such variation.
+    `cells_off` are clearly off its target. `shares` has the part of the variation beyond Monte Carlo error
+    that each factor explains, and is empty if no such variation is clear.
     """
 
     quantity: Quantity
@@ -51,10 +52,21 @@ class Spread:
     lowest: Extreme
     highest: Extreme
     cells_off: int
-    is_off: bool
+    is_off_on_average: bool
     shares: dict[str, float]
     is_crossed: bool  # If so, the factors' shares do not overlap, and the rest is their interactions.
     driver: Driver | None
+
+    @property
+    def is_off(self) -> bool:
+        """Cells that differ with a factor cannot all be on target."""
+        return self.quantity.target is not None and bool(
+            self.cells_off or self.is_off_on_average or self.driver
+        )
+
+    @property
+    def has_enough_reps(self) -> bool:
+        return self.average.n >= FEWEST_REPS and not math.isnan(self.average.mcse)
 
     @property
     def worst(self) -> Extreme:
@@ -112,13 +124,14 @@ def _spread(groups: Groups, factors: _Factors, quantity: Quantity, members: Indi
         Extreme(summary.at(place), factors.levels_of(cells[place]))
         for place in (int(values.argmin()), int(values.argmax()))
     )
-    cells_off, is_off = 0, False
+    cells_off, is_off_on_average = 0, False
     if quantity.target is not None:
         cells_off = int(off_target(summary, quantity.target, are_shares=quantity.is_share).sum())
-        is_off = cells_off > 0 or _is_off_on_average(summary.of(known), mean, quantity)
-    codes = factors.among(cells[known])
+        is_off_on_average = _is_off_on_average(summary.of(known), mean, quantity)
+    precise = known & (quantity.is_mean | (summary.n >= FEWEST_REPS))
+    codes = factors.among(cells[precise])
     is_crossed = all(_are_crossed(*pair) for pair in itertools.combinations(codes.values(), 2))
-    shares, leader = _shares(summary.of(known), codes, quantity, is_crossed=is_crossed)
+    shares, leader = _shares(summary.of(precise), codes, quantity, is_crossed=is_crossed)
     return Spread(
         quantity,
         groups.rows.methods[groups.method[members[0]]],
@@ -130,29 +143,29 @@ def _spread(groups: Groups, factors: _Factors, quantity: Quantity, members: Indi
         lowest=lowest,
         highest=highest,
         cells_off=cells_off,
-        is_off=is_off,
+        is_off_on_average=is_off_on_average,
         shares=shares,
         is_crossed=is_crossed,
-        driver=_driver(leader, summary.of(known), codes[leader], factors) if leader else None,
+        driver=_driver(leader, summary.of(precise), codes[leader], factors) if leader else None,
     )
 
 
 def _is_off_on_average(summary: Summary, mean: Estimate, quantity: Quantity) -> bool:
     """A small error that all cells share may show in none of them alone."""
     assert quantity.target is not None
-    if summary.n.sum() < 100:
+    if summary.n.sum() < FEWEST_REPS:
         return False
     target, mcse = quantity.target, mean.mcse
     if quantity.is_share:
         mcse = math.sqrt(np.sum(target * (1 - target) / summary.n)) / len(summary.n)
-    return abs(mean.estimate - target) > -NormalDist().inv_cdf(FALSE_ALARMS / 2) * mcse
+    return abs(mean.estimate - target) > widened(-NormalDist().inv_cdf(FALSE_ALARMS / 2), mean) * mcse
 
 
 def _shares(
     cells: Summary, codes: dict[str, Indices], quantity: Quantity, *, is_crossed: bool
 ) -> tuple[dict[str, float], str | None]:
     """Each factor's share, and the factor that explains most of those that clearly explain any."""
-    if not codes:
+    if not codes or cells.n.sum() < FEWEST_REPS:
         return {}, None
     variances = cells.mcse**2
     if quantity.is_share:  # p (1 - p) / n is too small on average, and thousands of cells would show that.

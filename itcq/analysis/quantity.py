@@ -19,6 +19,7 @@ _TITLES = {
     "power": "Power",
     "relative_precision": "Gain in precision (%)",
 }
+_MEANS = ("bias", "mse", "coverage", "power")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Quantity:
     target: float | None = None
     best: float | None = None
     is_share: bool = False
+    is_mean: bool = True  # The MCSE of any other measure holds only for many reps.
 
 
 def chosen(quantities: Quantities, names: Sequence[str], level: float) -> list[Quantity]:
@@ -45,7 +47,15 @@ def chosen(quantities: Quantities, names: Sequence[str], level: float) -> list[Q
         if quantities.is_column(name):
             title = _TITLES.get(name, name)
             found.append(
-                Quantity(name, title, summary, targets.get(name), bests.get(name), name in PROPORTIONS)
+                Quantity(
+                    name,
+                    title,
+                    summary,
+                    targets.get(name),
+                    bests.get(name),
+                    name in PROPORTIONS,
+                    name in _MEANS,
+                )
             )
         else:
             found.append(Quantity(name, name, summary))

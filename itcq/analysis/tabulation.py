@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from itcq.study.selection import ROW_KEYS, Selector, levels_in
 from itcq.study.spelling import suggestion
 
 _USUAL = ("bias", "empirical_se", "model_se", "mse", "coverage")
+_SUFFIXES = ("", "_mcse", "_n", "_min", "_max")
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ def tabulate(
 
     rows.sort(key=place)
     averaged = [name for name in factors if any(len(set(codes[name][each])) > 1 for each in alike.values())]
-    values = _counts(analysis, groups, rows) | _values(rows, quantities, ranges=bool(averaged))
+    counts = _counts(analysis, groups, rows)
+    taken = {*counts, *(each.name + suffix for each in quantities for suffix in _SUFFIXES[1:])}
+    quantities = [replace(q, name=f"{q.name} (mean)") if q.name in taken else q for q in quantities]
+    values = counts | _values(rows, quantities, ranges=bool(averaged))
     keys = _keys(groups, rows, order, taken=list(values))
     wild = analysis.performance and analysis.performance.wild
     wild_reps = int(groups.count(wild.slots)[wanted].sum()) if wild else 0
@@ -186,10 +190,8 @@ def _values(rows: Sequence[_Row], quantities: Sequence[Quantity], *, ranges: boo
         of_group = quantity.summary.estimates()
         for row in rows:
             cells = [of_group[group] if group >= 0 else MISSING for group in row.groups]
-            parts = dict(zip(("", "_mcse", "_n"), average(cells), strict=True))
-            if ranges:
-                estimates = [cell.estimate for cell in cells]
-                parts |= {"_min": float(np.min(estimates)), "_max": float(np.max(estimates))}
-            for suffix, value in parts.items():
+            estimates = [cell.estimate for cell in cells]
+            ends = (float(np.min(estimates)), float(np.max(estimates))) if ranges else ()
+            for suffix, value in zip(_SUFFIXES, (*average(cells), *ends), strict=False):
                 columns[quantity.name + suffix].append(value)
     return columns

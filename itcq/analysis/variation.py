@@ -10,7 +10,7 @@ from itcq.stats.estimate import Floats, Mask
 
 # Nobody registered these comparisons and a report makes dozens of them, so each must be very clear.
 FALSE_ALARMS = 0.001
-FEWEST_REPS = 30  # Below this, a cell's own MCSE is too rough to call that cell off target.
+FEWEST_REPS = 30  # An MCSE from fewer is rough, and skewed errors can make it far too small.
 
 
 class Excess(NamedTuple):
@@ -27,7 +27,8 @@ def between_levels(values: Floats, variances: Floats, levels: Indices) -> Excess
 
     For m_l of the m cells at level l, whose mean Monte Carlo variance is w_l, error alone adds
     sum w_l (1 - m_l / m) to the expected sum of squares. The test takes the sum for a scaled chi-square,
-    with Satterthwaite's degrees of freedom.
+    with Satterthwaite's degrees of freedom. Where cells of one level differ by more than their MCSEs
+    allow, those may be too small, so the test allows for up to twice the variance.
     """
     from scipy.special import chdtrc
 
@@ -38,7 +39,11 @@ def between_levels(values: Floats, variances: Floats, levels: Indices) -> Excess
     if squares <= 1e-24 * np.sum(values**2):  # This is only the error of the arithmetic.
         return Excess(-noise, noise, is_clear=False)
     df = max(1.0, np.sum(errors) ** 2 / np.sum(errors**2) * (1 - 1 / len(sizes)))
-    return Excess(squares - noise, noise, not noise or bool(chdtrc(df, df * squares / noise) < FALSE_ALARMS))
+    within = np.sum((values - means[levels]) ** 2) / np.sum(errors * (sizes - 1))
+    allowed = noise * np.clip(np.nan_to_num(within), 1, 2)
+    return Excess(
+        squares - noise, noise, not noise or bool(chdtrc(df, df * squares / allowed) < FALSE_ALARMS)
+    )
 
 
 @np.errstate(all="ignore")
@@ -54,7 +59,8 @@ def off_target(cells: Summary, target: float, *, are_shares: bool) -> Mask:
         tail = np.minimum(bdtr(hits, cells.n, target), bdtrc(hits - 1, cells.n, target))
     else:
         tail = stdtr(cells.n - 1, -np.abs(cells.estimate - target) / cells.mcse)
-        tail[cells.n < FEWEST_REPS] = np.nan
+        tail[cells.n < FEWEST_REPS] /= FALSE_ALARMS  # Such a cell must be clearer still.
+        tail[np.isinf(cells.estimate)] = 0
     ranked = np.sort(2 * tail)
     passing = ranked[ranked <= FALSE_ALARMS * np.arange(1, len(ranked) + 1) / len(ranked)]
     return np.asarray(2 * tail <= passing.max(initial=-1))

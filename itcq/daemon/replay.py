@@ -21,11 +21,11 @@ def replay(
 ) -> list[Part]:
     """The task's parts now. With `debug`, the debugger opens where it raises, or else as it starts."""
     when: Debug = "error" if any(result.error for result in task.results) else "start"
-    with _prepared(study, when if debug else None) as runtime:
+    with prepared(study, when if debug else None) as runtime:
         executor = Executor(runtime)
         parts: list[Part] = []
         try:
-            executor.add_cell_data(_with_step(runtime, task, cell_data))
+            executor.add_cell_data(with_step(runtime, task, cell_data))
             parts.extend(executor.run([Task(task.cell, task.rep)], math.inf))
         except Crashed as error:
             parts.append(Part([Result.raised(error)]))
@@ -34,8 +34,8 @@ def replay(
 
 def save(study: Description, task: StoredTask, cell_data: Mapping[str, CellData], path: Path) -> None:
     """Write what the author of a study in R needs to run the task's methods in their own session."""
-    with _prepared(study) as runtime:
-        texts = {key: data.text for key, data in _with_step(runtime, task, cell_data).items() if data.text}
+    with prepared(study) as runtime:
+        texts = {key: data.text for key, data in with_step(runtime, task, cell_data).items() if data.text}
         if study.about.has_per_cell and not texts:
             raise ItcqError(
                 f"The task has no data, since its cell's step fails. `itcq replay {task.id}` shows how."
@@ -45,7 +45,7 @@ def save(study: Description, task: StoredTask, cell_data: Mapping[str, CellData]
 
 
 @contextmanager
-def _prepared(study: Description, debug: Debug = None) -> Iterator[Runtime]:
+def prepared(study: Description, debug: Debug = None) -> Iterator[Runtime]:
     with load_registered(study, debug=debug) as runtime:
         try:
             runtime.prepare()
@@ -54,7 +54,7 @@ def _prepared(study: Description, debug: Debug = None) -> Iterator[Runtime]:
         yield runtime
 
 
-def _with_step(runtime: Runtime, task: StoredTask, stored: Mapping[str, CellData]) -> Mapping[str, CellData]:
+def with_step(runtime: Runtime, task: StoredTask, stored: Mapping[str, CellData]) -> Mapping[str, CellData]:
     """The data of the task's cell: what is stored, or else what the cell's step gives now."""
     if not runtime.study.per_cell or any(data.text for data in stored.values()):
         return stored

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, cast
 import cloudpickle
 
 from itcq.daemon.environment import task_environment
-from itcq.daemon.replay import _prepared, _with_step
+from itcq.daemon.replay import prepared, with_step
 from itcq.errors import ItcqError
 from itcq.runtime.executor import Executor
 from itcq.runtime.protocol import Runtime
@@ -63,13 +63,13 @@ def regenerate(study: Description, task: StoredTask, steps: Mapping[str, CellDat
 
 
 def _answer(study: Description, task: StoredTask, steps: Mapping[str, CellData], folder: Path) -> bytes:
-    with _prepared(study) as runtime:
+    with prepared(study) as runtime:
         if not runtime.study.methods:
             raise ItcqError(
                 f"{study.name} has no `generate`, so its data exist only inside its `run`. "
                 f"`itcq replay {task.id} --pdb` stops there, in a Python study."
             )
-        steps = _with_step(runtime, task, steps)
+        steps = with_step(runtime, task, steps)
         if failed := next((step.error for step in steps.values() if step.error), None):
             raise ItcqError(f"Task {task.id} has no data, since its cell's `per_cell` raised {failed}")
         if study.source.lower().endswith(".r"):

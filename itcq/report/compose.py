@@ -139,7 +139,7 @@ class Composer:
             for figure in shares_figures(varying) if self.figures else []:
                 yield from self._picture(analysis, figure)
         else:
-            yield Paragraph("None of these differs between cells by clearly more than Monte Carlo error.")
+            yield Paragraph("None of these shows clear variation between cells, beyond Monte Carlo error.")
         if more := len(analysis.overview) - len(spreads):
             whole = "-o report.html" if len(analysis.overview) <= PAGE.rows else "--format json"
             yield Paragraph(f"{whole} has {count(more, 'more row')}, for the other measures and estimands.")

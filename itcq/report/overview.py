@@ -25,7 +25,9 @@ def answers(spreads: Sequence[Spread]) -> list[Paragraph]:
         if quantity.target is not None:
             found.append(Paragraph(_against_target(methods), lead))
         elif quantity.best is None and (varying := [spread for spread in methods if spread.driver]):
-            sentences = [_dependence(spread, f"For {_name(spread)} it") for spread in varying]
+            sentences = [
+                _dependence(each, f"For {_name(each)} it" if each.method else "It") for each in varying
+            ]
             found.append(Paragraph(listed(sentences, _DETAILED, " "), lead))
     if len(found) > _ANSWERS:
         return [
@@ -45,14 +47,22 @@ def _against_target(methods: Sequence[Spread]) -> str:
     for spread in off[:_DETAILED]:
         if spread.cells_off:
             extent = f"in {spread.cells_off:,} of {spread.cells:,} cells, at worst {_shown(spread.worst)}"
-        else:
+        elif spread.is_off_on_average:
             extent = f"on average, at {with_mcse(spread.average.estimate, spread.average.mcse)}"
-        sentences += [f"{_name(spread)} is {fault} {extent}.", _dependence(spread, "That")]
+        else:
+            extent = "in some cells"
+        sentences += [
+            f"{_name(spread) if spread.method else 'The method'} is {fault} {extent}.",
+            _dependence(spread, "That"),
+        ]
     if more := off[_DETAILED:]:
         sentences.append(f"Also {fault}: {listed([*map(_name, more)], separator=', ')}.")
-    if others := [_name(spread) for spread in methods if not spread.is_off]:
+    rest = [spread for spread in methods if not spread.is_off]
+    if others := [_name(spread) for spread in rest if spread.has_enough_reps]:
         finding = "No bias" if is_bias else f"No departure from {target:g}"
         sentences.append(f"{finding} shows beyond Monte Carlo error in {listed(others, separator=', ')}.")
+    if others := [_name(spread) for spread in rest if not spread.has_enough_reps]:
+        sentences.append(f"There are too few reps to tell for {listed(others, separator=', ')}.")
     return " ".join(filter(None, sentences))
 
 
@@ -151,7 +161,7 @@ def shares_grid(spreads: Sequence[Spread]) -> Grid:
         Column(str(name), [MISSING if pd.isna(share) else f"{share:.0%}" for share in shares], numeric=True)
         for name, shares in leading.drop(columns=idle).items()
     ]
-    caption = f"{shares_caption(spreads)} A measure that is left out varies by no more than that error."
+    caption = f"{shares_caption(spreads)} A measure that is left out shows no clear variation."
     if factors := [name for name in idle if name != _JOINTLY]:
         caption += f" Under 1% in every row: {_joined(factors)}."
     return Grid([*_keys(spreads), *columns], caption=caption)

@@ -55,6 +55,27 @@ def test_a_factor_that_only_numbers_the_cells_explains_nothing(bench):
     assert "depends most on shift" in bench.init(code).work().words()
 
 
+@pytest.mark.parametrize(
+    ("reps", "shift", "words"),
+    [
+        (3, "3", "too few reps to tell"),
+        (20, "3", "is biased in 2 of 2 cells"),
+        (20, "cell['sign']", "is biased in some cells. That depends most on sign"),
+        (20, "np.inf", "is biased in 2 of 2 cells"),
+    ],
+)
+def test_a_plain_bias_from_few_reps_is_never_called_none(bench, reps, shift, words):
+    run = f'lambda cell, rng: {{"estimate": rng.normal() + {shift}, "truth": 0}}'
+    assert words in bench.init(f'study = Study("s", grid(sign=[-1, 1]), {reps}, 1, {run})').work().words()
+
+
+def test_rough_mcses_of_skewed_errors_do_not_pass_for_variation(bench):
+    run = 'lambda cell, rng: {"estimate": rng.exponential(), "truth": 1}'
+    words = bench.init(f'study = Study("s", grid(x=range(20), y=range(20)), 4, 1, {run})').work().words()
+    assert "No bias shows" in words
+    assert "None of these shows clear variation" in words
+
+
 def test_a_thousand_cells_fit_in_150_lines_that_say_where_the_rest_is(bench):
     code = """
         def run(cell, rng):

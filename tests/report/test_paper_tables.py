@@ -88,6 +88,17 @@ def test_a_factor_named_estimand_is_never_averaged_over(bench):
     ]
 
 
+def test_a_metric_never_takes_the_place_of_a_count_or_an_mcse(bench):
+    code = 'study = Study("s", [{}], 3, 1, lambda cell, rng: {"x": 1, "x_mcse": 5, "n_reps": 7})'
+    [row] = rows_of(bench.init(code).work())
+    assert [row[name] for name in ("x_mcse", "x_mcse (mean)", "n_reps", "n_reps (mean)")] == [
+        "0.0",
+        "5.0",
+        "3",
+        "7.0",
+    ]
+
+
 def test_a_table_of_an_unfinished_study_says_so(bench):
     assert "Provisional. 100 of 160" in make(bench.init(STUDY).work(100), "t.tex").read_text()
 
