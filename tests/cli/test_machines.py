@@ -130,11 +130,10 @@ def test_a_process_in_a_session_of_its_own_ends_with_the_task_that_crashed(itcq)
 
 
 def test_a_waiting_worker_that_was_stopped_by_equal_errors_resumes_after_retry(itcq):
-    itcq("init", itcq.study("return {'x': len(Path(os.environ['NEEDED']).read_text())}", repeats=50))
-    needed = itcq.folder.parent / f"{itcq.folder.name}-needed"
-    worker = itcq.start("work", "--wait", env={"NEEDED": str(needed)})
+    itcq("init", itcq.study("return {'x': len(Path('needed').read_text())}", repeats=50))
+    worker = itcq.start("work", "--wait")
     wait_for(lambda: "Stopped early" in worker.said() and itcq.value("SELECT blocked FROM itcq_study"))
     assert "Stopped early" in itcq("status").stdout
-    needed.write_text("here")
+    itcq.write("needed", "here")
     itcq("retry")
     wait_for(lambda: itcq.progress() == (0, 0, 100, 0))

@@ -43,13 +43,16 @@ def replace(path):
     other.replace(path)
 
 
+def delete_with_log(path):
+    for suffix in ("", "-wal", "-shm"):
+        path.with_name(path.name + suffix).unlink()
+
+
 CHANGES = {
     "renamed": lambda path: path.rename(path.with_name("trial.db")),
     "folder renamed": lambda path: path.parent.rename(path.parent.with_name("moved")),
     "deleted": lambda path: path.unlink(),
-    "deleted with its log": lambda path: (
-        [file.unlink() for file in path.parent.glob("itcq.db-[ws]*")] and path.unlink()
-    ),
+    "deleted with its log": delete_with_log,
     "log deleted": lambda path: path.with_name("itcq.db-wal").unlink(),
     "replaced": replace,
 }
@@ -99,7 +102,7 @@ def test_renaming_it_during_a_run_stops_every_process_and_the_work_goes_on_from_
     wait_for(lambda: itcq.value("SELECT count(DISTINCT worker) FROM tasks WHERE state = 'done'") == 3)
     stored = itcq.progress()[2]
     trial = Itcq(itcq.folder, str(itcq.folder / "trial.db"))
-    os.rename(itcq.db, trial.db)  # noqa: PTH104
+    (itcq.folder / "itcq.db").rename(trial.db)
     for worker in workers:
         assert worker.wait() == 1
         assert f"All that was stored is in {trial.db}" in worker.said()

@@ -80,13 +80,11 @@ class OpenFiles:
         if place and self._was_written_at(place):
             return f"It has since been written to as {place}, which lacks the last results stored here."
         try:
-            connection.execute(f"PRAGMA busy_timeout = {_CHECKPOINT * 1000}")
             place = place or self._copy(connection)
-            # This also empties the log, so that it cannot be applied to a file that takes the name.
-            is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            is_emptied = _empty_log(connection)
         except (OSError, sqlite3.Error) as error:
             return f"Its last results could not be saved ({error})."
-        if is_busy and _is_file(place, self._database):
+        if not is_emptied and _is_file(place, self._database):
             return f"Close what is reading it, then rename {log_of(self._path)} to {log_of(place)}."
         return f"All that was stored is in {place}."
 
@@ -106,6 +104,17 @@ class OpenFiles:
             return partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def _empty_log(connection: sqlite3.Connection) -> bool:
+    """Move the log's commits into the file, so that none can be applied to another that takes its name."""
+    deadline = time.monotonic() + _CHECKPOINT
+    # SQLite itself would not wait for another process that is doing the same.
+    while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
 
 
 def _is_file(path: Path, file: os.stat_result) -> bool:
