@@ -16,7 +16,7 @@ from itcq.daemon.environment import task_environment
 from itcq.study.values import storable
 
 _SPARE = 16_000  # bytes: a quarter of a pipe
-_TAIL = 4_000  # bytes of output kept to explain a crash
+_TAIL = 12_000  # Bytes of output kept to explain a crash. From Python 3.14 a stack of C calls comes last.
 
 # Waits on a pipe that closes when the supervisor dies, however it dies. The child cannot watch for
 # itself: it may be hung, stopped, or holding the GIL. The command is in the environment, so that
