@@ -90,4 +90,7 @@ def postgres():
 
 @pytest.fixture
 def postgres_url(postgres):
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    # Deleting its 300 files is many times quicker now than once they have reached the disk.
+    postgres.execute(f"DROP DATABASE IF EXISTS {url.rpartition('/')[2]} WITH (FORCE)")
