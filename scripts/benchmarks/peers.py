@@ -110,8 +110,8 @@ def r(bench: Bench) -> None:
     methods = "generate = generate, methods = methods"
     for work, workload, cells, reps, analyse, result, parts in [
         ("`t.test` on 30 values", "t_test.R", 20, 5_000, "analyse", "analyse(dat)", None),
-        ("three `lm` fits as lists", "lm.R", 10, 400, "as_lists", "unlist(as_lists(dat))", methods),
-        ("three `lm` fits as a data frame", "lm.R", 10, 400, "as_frame", "as_frame(dat)", None),
+        ("three `lm` fits as lists", "lm.R", 10, 800, "as_lists", "unlist(as_lists(dat))", methods),
+        ("three `lm` fits as a data frame", "lm.R", 10, 800, "as_frame", "as_frame(dat)", None),
     ]:
         reps, theirs = bench.scaled(reps), None
         loop = bench.r_peer(workload, R_LOOP.format(reps=reps, analyse=analyse))
