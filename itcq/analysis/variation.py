@@ -38,9 +38,9 @@ def between_levels(values: Floats, variances: Floats, levels: Indices) -> Excess
     noise = float(np.sum(errors * (1 - sizes / len(values))))
     if squares <= 1e-24 * np.sum(values**2):  # This is only the error of the arithmetic.
         return Excess(-noise, noise, is_clear=False)
-    df = max(1.0, np.sum(errors) ** 2 / np.sum(errors**2) * (1 - 1 / len(sizes)))
+    df = max(1.0, float(np.sum(errors) ** 2 / np.sum(errors**2)) * (1 - 1 / len(sizes)))
     within = np.sum((values - means[levels]) ** 2) / np.sum(errors * (sizes - 1))
-    allowed = noise * np.clip(np.nan_to_num(within), 1, 2)
+    allowed = noise * float(np.clip(np.nan_to_num(within), 1, 2))
     return Excess(
         squares - noise, noise, not noise or bool(chdtrc(df, df * squares / allowed) < FALSE_ALARMS)
     )

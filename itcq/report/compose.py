@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from itcq.analysis.analysis import FEW_ROWS, Analysis
-from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding, no_conclusion
+from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding
 from itcq.report.amendments import amendment_blocks
 from itcq.report.checks import check_line
 from itcq.report.document import (
@@ -24,8 +24,9 @@ from itcq.report.figures.checks import checks_figure
 from itcq.report.figures.performance import performance_figures
 from itcq.report.figures.shares import shares_figures
 from itcq.report.grids import BROWSER, PAGE, Room, grid_of
-from itcq.report.notices import notices, progress
-from itcq.report.overview import answers, shares_grid, spread_grid
+from itcq.report.notices import progress
+from itcq.report.opening import summary
+from itcq.report.overview import shares_grid, spread_grid
 from itcq.report.protocol import claim_blocks, design_blocks, prose
 from itcq.report.provenance import provenance_blocks
 from itcq.rounding import (
@@ -42,40 +43,6 @@ _KEY = (
     "MCSE is the Monte Carlo standard error. A near miss or a narrow pass is one that such error could have "
     "caused, as within 2 MCSE of a threshold; that never changes an outcome."
 )
-
-
-def summary(analysis: Analysis) -> Iterator[Block]:
-    """The status, the verdict, all that must stand beside it, and what the cells show together."""
-    status = f"{analysis.status.capitalize()}."
-    yield Paragraph(progress(analysis), status, "plain" if analysis.status == "final" else "warning")
-    yield _verdict(analysis, "verdict")
-    if (registered := analysis.as_registered) and (analysis.findings or registered.findings):
-        yield _verdict(registered, "verdict as registered")
-        before, now = (sum(each.record.tasks.values()) for each in (registered, analysis))
-        text = f"The first verdict has all {now:,} tasks, and the second only the {before:,} registered."
-        yield Paragraph(text, tone="note")
-    for topic, text in notices(analysis):
-        yield Paragraph(text, f"{topic}.", "warning")
-    if analysis.status != "irreproducible":
-        yield from answers(analysis.overview)
-
-
-def _verdict(analysis: Analysis, title: str) -> Paragraph:
-    if analysis.findings:
-        verdict = analysis.findings[0]
-        if analysis.recalled and analysis.recalled[0] is verdict:
-            title = f"stored {title}"
-        elif analysis.status in ("pilot", "provisional"):
-            title = f"{analysis.status} {title}"
-        return Paragraph(verdict.text, f"{title.capitalize()}: {verdict.outcome}.", "verdict")
-    if not analysis.has_results:
-        text = no_conclusion("no task has a result")
-        return Paragraph(text, f"{title.capitalize()}: {UNDETERMINED}.", "verdict")
-    if analysis.unavailable or analysis.rule_errors:
-        return Paragraph("The study's decision rules could not be applied.", f"No {title}.", "verdict")
-    return Paragraph(
-        "The study gives no findings, so its results are only described.", f"No {title}.", "verdict"
-    )
 
 
 @dataclass

@@ -15,11 +15,12 @@ from itcq.analysis.analysis import Analysis, analyse, failure
 from itcq.analysis.projection import TARGET_MCSE
 from itcq.errors import CodeUnavailable, ItcqError
 from itcq.output import save, show
-from itcq.report.compose import Composer, summary
+from itcq.report.compose import Composer
 from itcq.report.document import Block, Heading, Paragraph, Picture
 from itcq.report.formats.json import render_json, strict, study_json
 from itcq.report.formats.markdown import render_markdown
 from itcq.report.formats.text import render_text
+from itcq.report.opening import summary
 from itcq.runtime.loading import load_registered
 from itcq.runtime.protocol import Runtime
 from itcq.store.database import Database
