@@ -61,7 +61,7 @@ class _Messages(logging.Handler):
 
 def main() -> None:
     hide_password()
-    gc.set_threshold(20_000)  # Rows come by the thousand, and none of them is garbage.
+    gc.set_threshold(200_000)  # Rows come by the thousand, and none of them is garbage.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("itcq")
