@@ -41,7 +41,15 @@ class Server:
                 patch.setenv("ITCQ_CACHE", "/var/cache/itcq")
             self._programs = conda_environment("postgres", ["postgresql"])
         (self.folder / "password").write_text(self.password)
-        self._run("initdb", "--username=itcq", "--pwfile=password", "-E", "UTF8", "--no-sync")
+        self._run(
+            "initdb",
+            "--username=itcq",
+            "--pwfile=password",
+            "--auth=scram-sha-256",
+            "-E",
+            "UTF8",
+            "--no-sync",
+        )
         (self.folder / "data/pg_hba.conf").write_text("host all all samenet scram-sha-256\n")
         self.start()
 

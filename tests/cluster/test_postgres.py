@@ -154,7 +154,9 @@ def test_results_wait_for_the_server_and_a_second_ctrl_c_gives_up(tmp_path):
         server.start()
         assert patient.wait() == 0
         assert itcq.progress() == (0, 0, 2, 0)
-        assert started(itcq) == 3  # Only the task that was given up ran twice.
+        # Only the task that was given up ran twice, before the replay check ran both again.
+        assert itcq.rows("SELECT attempts FROM tasks ORDER BY 1") == [(1,), (2,)]
+        assert started(itcq) == 3 + 2
 
 
 def test_a_lease_runs_on_the_servers_clock(itcq):
