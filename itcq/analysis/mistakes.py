@@ -60,11 +60,12 @@ def _missing(performance: Performance) -> Notices:
 
 
 def _names(inputs: Inputs) -> Notices:
-    metrics = inputs.groups.rows.metrics
-    stems = {name: found[0] for name in metrics if (found := _MEANT.match(name.lower()))}
+    groups = inputs.groups
+    stems = {name: found[0] for name in groups.rows.metrics if (found := _MEANT.match(name.lower()))}
     if {"estimate", "truth"} <= {*stems.values(), *inputs.metrics}:
         for name, stem in stems.items():
-            if not set(INPUTS[stem]) & set(inputs.metrics):
+            lacks_it = ~groups.ever(~np.isnan(inputs.given(stem)))  # Other methods may have the right name.
+            if (lacks_it & groups.ever(~np.isnan(groups.slots(name)))).any():
                 yield "Name not recognised", f"“{name}” enters no performance measure unless named “{stem}”."
 
 

@@ -39,6 +39,11 @@ def test_a_slip_is_named_beside_the_verdict(bench, row, topic, detail):
     assert detail in found[topic]
 
 
+def test_one_methods_wrong_name_is_pointed_out_though_another_has_the_right_one(bench):
+    rows = "[{'method': 'a', 'estimate.x': b, 'truth': 0}, {'method': 'b', 'estimate': b, 'truth': 0}]"
+    assert "“estimate.x”" in notices(bench.init(STUDY.format(row=rows)).work().json())["Name not recognised"]
+
+
 @pytest.mark.parametrize(
     "row",
     [

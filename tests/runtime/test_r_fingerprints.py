@@ -1,6 +1,7 @@
 """Which results an edit to a study in R redoes."""
 
 import pytest
+from r_support import write_study
 
 from itcq.runtime.loading import describe
 
@@ -132,3 +133,61 @@ def test_an_edit_redoes_what_can_reach_it_and_nothing_else(tmp_path, before, edi
 
 def test_the_rules_words_have_the_metrics_that_they_read(before):
     assert "power" in before.rule_words
+
+
+def edited(folder, top, **elements):
+    """The fingerprints with 1, and then with 2, in place of each @."""
+    paths = (write_study(folder, top.replace("@", digit), **elements) for digit in "12")
+    return [describe(str(path), pilot=False).about.fingerprints for path in paths]
+
+
+def test_a_method_reaches_what_it_names_in_roundabout_ways(tmp_path):
+    top = """
+        cap <- @; stat <- function(x) @; fit_lin <- function(x) @; weights <- c(fit_lin = 1)
+        trimmed <- mean.default; formals(trimmed)$trim <- @ / 10
+    """
+    bodies = {
+        "pronoun": "dplyr::mutate(data, x = pmin(x, .env$cap))",
+        "prefix": "data[, ..cap]",
+        "formals": "trimmed(data)",
+        "hidden": "{ stat <- 0; sapply(data, stat) }",
+        "pasted": "sapply(FUN = paste(cell$a, cell$b, sep = '_'), data)",
+        "names": "for (f in names(weights)) apply(data, MARGIN = 2, f)",
+        "apart": "{ f <- function(x) data$cap; sapply(names(data), f); apply(data[, 1], 1, sum); Map() }",
+    }
+    methods = ", ".join(f"{name} = function(data, cell) {body}" for name, body in bodies.items())
+    old, new = edited(tmp_path, top, generate="identity", methods=f"list({methods})")
+    assert [name for name in bodies if old.methods[name] == new.methods[name]] == ["apart"]
+
+
+@pytest.mark.parametrize("value", ["list(f = mean, k = list(@))", "y ~ x^@", "list(sum, prod)[[@]]"])
+def test_an_option_counts_whatever_it_holds(tmp_path, value):
+    old, new = edited(tmp_path, f"old <- options(sim = {value})", run="function(cell) getOption('sim')")
+    assert old.task != new.task
+
+
+def test_sourcing_a_folder_in_one_call_does_not_tie_the_parts_together(tmp_path):
+    top = """
+        `%>%` <- function(x, call) NULL
+        invisible(lapply(dir("R"), source)); sapply(dir("R"), function(path) source(path))
+        dir("R") %>% walk(source)
+        unused <- @
+    """
+    old, new = edited(tmp_path, top, run="identity")
+    assert old.task == new.task
+
+
+@pytest.mark.parametrize(
+    ("run", "is_redone"),
+    [
+        ("function(cell) c(x = cell$n)", False),
+        ("function(cell) c(x = nrow(design))", True),
+        ("function(cell) read.csv(paste0('cells', '.csv'))", True),
+    ],
+)
+def test_a_row_added_to_a_table_of_cells_redoes_only_what_may_see_it(tmp_path, run, is_redone):
+    path, found = write_study(tmp_path, "design <- read.csv('cells.csv')", cells="design", run=run), set()
+    for text in ("n\n5\n", "n\n5\n9\n"):
+        (tmp_path / "cells.csv").write_text(text)
+        found.add(describe(str(path), pilot=False).about.fingerprints.task)
+    assert len(found) == 1 + is_redone

@@ -51,14 +51,17 @@ def first_row(registered):
 def test_each_task_finds_the_session_as_loading_left_it(write):
     code = """
         writeLines("kept", from_loading <- tempfile())
-        options(own = 1)
+        options(own = 1); Sys.setenv(OWN = "a", GONE = "b")
         one <- function(cell) {
           found <- list(
             sinks = sink.number() + sink.number("message"), devices = length(dev.list()), folder = getwd(),
             connections = nrow(showConnections()), files = length(dir(tempdir())),
             kept = readLines(from_loading), attached = length(search()),
-            options = toString(c(getOption("own"), getOption("added"))), first = min("a", "B")
+            options = toString(c(getOption("own"), getOption("added"))), first = min("a", "B"),
+            variables = toString(Sys.getenv(c("OWN", "GONE", "ADDED"))),
+            hour = as.double(as.POSIXct("2020-01-01"))
           )
+          library(splines); Sys.setenv(OWN = "c", ADDED = "d", TZ = "Asia/Tokyo"); Sys.unsetenv("GONE")
           if (cell$n == 9) closeAllConnections()
           sink(tempfile()); sink(file(tempfile(), "w"), type = "message"); textConnection("left open")
           dir.create(left <- tempfile()); setwd(left); pdf(NULL); attach(cars)
@@ -116,6 +119,41 @@ def test_a_package_that_loads_during_a_task_leaves_its_stream_alone_and_is_recor
         first = tasks_of(runtime)[:1]
         assert rows(run(runtime, first)) == rows(run(runtime, first))
         assert runtime.versions()["R:tipper"] == "1.2-3"
+
+
+def test_a_missing_package_blocks_even_if_the_error_is_caught_but_may_be_asked_about(write):
+    code = """
+        one <- function(cell) tryCatch(error = function(e) c(x = NA), switch(cell$n - 4,
+          c(x = sapply("absent", requireNamespace, quietly = TRUE)[[1]]), , , , USE
+        ))
+    """
+    for use in ("absent::fit()", "library(absent)"):
+        with prepared(write(code.replace("USE", use), repeats=1)) as runtime:
+            asks, uses = tasks_of(runtime)
+            assert rows(run(runtime, [asks])) == [{"x": False}]
+            with pytest.raises(Blocked, match="package absent is missing"):
+                run(runtime, [uses])
+
+
+def test_a_task_may_source_only_what_is_registered(write, tmp_path):
+    for name in ("5.R", "9.R"):
+        (tmp_path / name).write_text("x <- 1")
+    code = """
+        never <- function() source("5.R")
+        one <- function(cell) {
+          try(source(paste0(cell$n, ".R"), local = TRUE))
+          c(x = get("x", inherits = FALSE))
+        }
+    """
+    with load_registered(describe(str(write(code, repeats=1)), pilot=False)) as runtime:
+        runtime.prepare()
+        known, unknown = tasks_of(runtime)
+        with pytest.raises(Blocked, match=r"9\.R.*`files"):
+            run(runtime, [unknown])
+        assert rows(run(runtime, [known])) == [{"x": 1}]
+        (tmp_path / "5.R").write_text("x <- 2")
+        with pytest.raises(Blocked, match=r"5\.R changed"):
+            run(runtime, [known])
 
 
 def test_text_sorts_in_every_worker_as_it_does_for_the_author(write, monkeypatch):

@@ -3,7 +3,9 @@
 import base64
 import json
 import math
+import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -173,10 +175,12 @@ def test_what_a_method_returns_becomes_rows_whatever_it_returned_before(tmp_path
 def test_the_cell_goes_only_to_an_argument_that_is_meant_for_it(tmp_path):
     methods = """list(
         alone = function(x) c(k = 5), other = function(dat, condition) c(k = condition$n),
-        default = function(data, k = 5) c(k = k), late = function(data, k = 0, cell) c(k = k + cell$n)
+        default = function(data, k = 5) c(k = k), late = function(data, k = 0, cell) c(k = k + cell$n),
+        swapped = function(cell, dat) c(k = cell$n * dat), only = function(cell, k = 1) c(k = cell$n * k),
+        second = function(condition, data) c(k = condition$n * data)
     )"""
     with prepared(write_study(tmp_path, generate="function() 1", methods=methods)) as runtime:
-        assert rows(run(runtime, [Task(CELL, 1)])) == [{"k": 5}] * 4
+        assert rows(run(runtime, [Task(CELL, 1)])) == [{"k": 5}] * 7
 
 
 def test_no_method_sees_what_another_did_to_the_data(tmp_path):
@@ -187,6 +191,46 @@ def test_no_method_sees_what_another_did_to_the_data(tmp_path):
     ) as runtime:
         parts = run(runtime)
     assert rows(parts, "a") == rows(parts, "b")
+
+
+def test_methods_have_the_packages_that_generate_attaches_but_not_each_others(tmp_path):
+    method = "function() { x <- c(a = exists('bs'), b = exists('mclapply')); library(parallel); x }"
+    generate = "function() { stopifnot(!exists('bs')); library(splines); 1 }"
+    with prepared(
+        write_study(tmp_path, generate=generate, methods=f"list(a = {method}, b = {method})")
+    ) as runtime:
+        assert rows(run(runtime)) == [{"a": True, "b": False}] * 12
+
+
+def test_the_manuals_recipe_hands_simdesigns_functions_a_row_with_its_list_columns(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/r.md").read_text()
+    recipe = re.search(r"Moving a SimDesign script.*?```r(.*?)```", manual, re.DOTALL)[1]
+    script = """
+        Design <- data.frame(n = 1:2); Design$mu <- list(c(0, 1), c(0, 2))
+        Generate <- function(condition, fixed_objects) condition$mu[[1]]
+        Analyse <- function(condition, dat, fixed_objects) c(diff = diff(dat), size = nrow(condition))
+    """
+    (tmp_path / "sim.R").write_text(script + recipe)
+    with prepared(tmp_path / "sim.R") as runtime:
+        assert rows(run(runtime, tasks_of(runtime)[::1000])) == [{"diff": d, "size": 1} for d in (1, 2)]
+
+
+def test_a_table_has_the_row_names_and_matrix_columns_that_r_prints(tmp_path):
+    tables = """function(results) if (nrow(results) == 1) list(odd = data.frame(x = I(list(1:2)))) else list(
+        named = as.data.frame(tapply(results$x, results[c("n", "g")], sum)),
+        part = results[2, "x", drop = FALSE],
+        both = aggregate(x ~ g, results, function(x) c(low = min(x), high = max(x))), none = data.frame()
+    )"""
+    results = pd.DataFrame({"x": [1, 2], "n": [5, 9], "g": "a"})
+    with prepared(write_study(tmp_path, run="identity", tables=tables)) as runtime:
+        assert [table.frame.to_dict("list") for table in runtime.tables(results, pd.DataFrame())] == [
+            {"row": ["5", "9"], "a": [1, 2]},
+            {"x": [2]},
+            {"g": ["a"], "x.low": [1], "x.high": [2]},
+            {},
+        ]
+        with pytest.raises(StudyError, match='line 8: The table "odd"'):
+            runtime.tables(results.head(1), pd.DataFrame())
 
 
 def test_a_cell_has_the_types_that_its_author_gave_it(tmp_path):
@@ -253,8 +297,9 @@ def test_tasks_get_exactly_what_per_cell_returned_and_python_can_read_its_truths
 def test_a_saved_task_gives_its_numbers_again_in_a_plain_r_session(tmp_path):
     path = write_study(
         tmp_path,
+        "fixed <- rnorm(1)",
         per_cell="function(cell) list(shift = 10)",
-        generate="function(cell) rnorm(cell$n, cell$shift)",
+        generate="function(cell) rnorm(cell$n, cell$shift) + fixed",
         methods="list(boot = function(data, cell) c(x = mean(sample(data, replace = TRUE))), bad = stop)",
     )
     with prepared(path) as runtime:
@@ -262,7 +307,7 @@ def test_a_saved_task_gives_its_numbers_again_in_a_plain_r_session(tmp_path):
         [row] = rows(run(runtime, [task], data), "boot")
         runtime.save_task(task, data, [{"method": "boot", **row}, {"method": "bad"}], tmp_path / "rep.rds")
     code = """
-        source("sim.R"); task <- readRDS("rep.rds")
+        task <- readRDS("rep.rds"); .Random.seed <- task$seeds$load; source("sim.R")
         .Random.seed <- task$seeds$generate
         stopifnot(identical(study$generate(task$cell), task$data), task$rep == 2)
         .Random.seed <- task$seeds$methods$boot
@@ -331,6 +376,9 @@ def claim(check):
             "line 9: `atleast` is not an element of a check. Did you mean 'at_least'?",
         ),
         (claim("measure = 'bias', above = 0, where = list(n = 8)"), "Did you mean 9?"),
+        ({"repeats": "c(10, 20)"}, "c(10, 20)"),
+        ({"timings": "c('a',\n)"}, "line 8: argument 2 is empty"),
+        ({"top": "source('helpr.R')"}, "line 1: cannot open file 'helpr.R'"),
         ({"cells": "list(list(1))"}, "needs a name of its own"),
         ({"top": "RNGkind('Knuth-TAOCP')"}, "cannot seed the generator"),
     ],

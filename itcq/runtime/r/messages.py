@@ -16,8 +16,10 @@ _IN_R = {
     r"\ba Protocol\b": "a named list",
     r"\bstr\b": "text",
     r"\b(\d+)\.0\b": r"\1",
+    r"(?<=not )\((?=[^()]*,)": "c(",
     r"(?<=\w)=(?=\S|$)": " = ",
 }
+_SPARE_COMMA = re.compile(r"(?m)^[^#\n]*,(\s|#.*$)*\)")
 _QUOTED = re.compile(r"""((?<!\w)'[^']*'|"[^"]*"|`[^`]*`)""")
 
 
@@ -37,11 +39,15 @@ def explain(error: Exception, path: Path, message: str | None = None) -> str:
     if syntax := re.match(r"(.+\.[Rr]):(\d+):\d+: (.*)", message, re.DOTALL):
         file, line, mistake = syntax.groups()
         return f"{Path(file).name}, line {line}: {mistake}"
+    text = path.read_text("utf-8", errors="replace")
+    if re.match(r"argument \d+ is empty", message) and (comma := _SPARE_COMMA.search(text)):
+        number = text.count("\n", 0, comma.start()) + 1
+        return f"{path.name}, line {number}: {message}. Remove the last comma."
     if place := getattr(error, "place", None):
         return f"{', line '.join(place.rsplit(':', 1))}: {message}"
     if isinstance(error, Crashed):
         return f"{path.name}: {message}"
-    number = _line_of(message, path.read_text("utf-8", errors="replace"))
+    number = _line_of(message, text)
     return f"{path.name}, line {number}: {message}" if number else f"{path.name}: {message}"
 
 

@@ -100,6 +100,7 @@ class RFunction:
             session.load("function")
             session.require_unchanged([*self._hashes, *self._registration.paths])
             self._check_files(session.files)
+            session.check_sourced = self._check_files
             session.ask("prepare_function", name=self.name)
         except RError as error:
             raise Blocked(f"R could not load {self.path.name}: {session.why_not_loaded(error)}") from error
@@ -115,7 +116,7 @@ class RFunction:
             if not self._registration.has(path, file.hash):
                 raise Blocked(
                     f"{self.path.name} reads {path.name}, which is not as the study registered it. "
-                    "Record that with `itcq amend`."
+                    "Record that with `itcq amend`. If only a task sources it, first add it to `files=`."
                 )
 
 

@@ -20,7 +20,7 @@ from itcq.runtime.r.frames import columns_of_frame, columns_of_rows
 from itcq.runtime.r.messages import explain
 from itcq.runtime.r.session import LOADING_STATE, Locale, RError, Session
 from itcq.runtime.r.sources import named_sources
-from itcq.study.code import Code
+from itcq.study.code import Code, File
 from itcq.study.description import Fingerprints
 from itcq.study.findings import Figure, Finding, Table
 from itcq.study.parts import Part, Task
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from itcq.stats import Estimate
 
 _STDERR = 2
+_TABLES = (".csv", ".tsv", ".txt", ".xls", ".xlsx", ".rds", ".rda", ".rdata")
 
 
 @contextmanager
@@ -63,6 +64,7 @@ class RRuntime:
         self._session.require_unchanged(listed)
         read = {os.path.relpath(file, path.parent): content for file, content in self._session.files.items()}
         self.code = Code(dict(sorted({**self._listed.files, **read}.items())))
+        self._session.check_sourced = self._check_sourced
 
     def close(self) -> None:
         self._session.process.stop()
@@ -74,7 +76,10 @@ class RRuntime:
             return session, session.ask("describe_study")
         except (RError, Crashed) as error:
             session.process.stop()
-            raise Blocked(explain(error, self._path, session.why_not_loaded(error))) from error
+            message = session.why_not_loaded(error)
+            if message == "cannot open the connection" and session.warnings:
+                message = session.warnings.pop()  # Only R's warning names the file.
+            raise Blocked(explain(error, self._path, message)) from error
         finally:
             for message in session.take_warnings():
                 print(f"Warning: {message}", file=sys.stderr)
@@ -87,8 +92,20 @@ class RRuntime:
                 raise Blocked(
                     f"{self._path.name}, or a file that it reads, changed after the study was loaded."
                 )
+            session.check_sourced = self._check_sourced
             self._session = session
         return self._session
+
+    def _check_sourced(self, files: Mapping[Path, File]) -> None:
+        for path, file in files.items():
+            name = os.path.relpath(path, self._path.parent)
+            if name not in self.code.files:
+                raise Blocked(
+                    f"The study sources {name} by a computed path, so that file was not registered. "
+                    f'Add it to the study\'s `files`, as in files = "{name}".'
+                )
+            if file.hash != self.code.files[name].hash:
+                raise Blocked(f"{name} changed after the study was loaded.")
 
     def _prepared(self) -> Execution:
         session = self._started()
@@ -107,11 +124,13 @@ class RRuntime:
         except RError as error:
             raise StudyError(f"{self._path.name} could not be traced: {error}") from error
         self.close()  # Tracing evaluates what R has left until it is needed, which tasks must not find done.
-        # Any part might read a data file again, or call code that was compiled from one.
+        # Code and tables count by the values that loading made of them, unless a part may read a table again.
+        # Any part might call code that was compiled from another kind of file.
+        by_value = (".r",) if traced["may_read_files"][0] else (".r", *_TABLES)
         files = {
             name: file.hash
             for name, file in self.code.files.items()
-            if name in self._listed.files or not name.lower().endswith(".r")
+            if name in self._listed.files or not name.lower().endswith(by_value)
         }
         per_cell = _digest(traced["shared"], files, traced["per_cell"])
         task = _digest(per_cell, traced["task"])

@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -46,6 +46,8 @@ class Reply(NamedTuple):
     tables: Sequence[Any] = ()
     layout: Sequence[str] | None = None
     readable: Any = None
+    sourced: Sequence[str] = ()
+    absent: Sequence[str] = ()
 
 
 class Session:
@@ -59,6 +61,8 @@ class Session:
         self.versions: dict[str, str] = {}
         self.warnings: list[str] = []  # These gather until the caller takes them.
         self._absent: str | None = None
+        # It gets the files that are sourced after loading, and raises `Blocked` for one that may not be.
+        self.check_sourced: Callable[[dict[Path, File]], None] | None = None
         self.process = RProcess(folder, output)
 
     def load(self, kind: Literal["study", "function"]) -> None:
@@ -106,7 +110,21 @@ class Session:
             # require() only warns of a missing package. The error comes when a task needs it.
             self._absent = _missing_package(message) or self._absent
         self.warnings += reply.warnings
+        if reply.sourced or reply.absent:
+            self._check_needs(reply)
         return reply
+
+    def _check_needs(self, reply: Reply) -> None:
+        """R notes the files and packages that code asks for, even if that code catches every error."""
+        try:
+            for message in reply.absent:
+                self._check_packages(message)
+            if self.check_sourced:
+                paths = [Path(os.path.normpath(name)) for name in reply.sourced]
+                self.check_sourced({path: File.read(path) for path in paths})
+        except Blocked:
+            self.process.kill()  # It may have more to send, and notes each file only once.
+            raise
 
     def take_warnings(self) -> list[str]:
         taken, self.warnings = self.warnings, []

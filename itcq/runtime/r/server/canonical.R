@@ -6,17 +6,24 @@ untraceable <- c(
   "eval", "evalq", "eval.parent", "parse", "str2lang", "str2expression", "as.name", "as.symbol", "call",
   "as.formula", "reformulate", "source", "sys.source", "globalenv", ".GlobalEnv", "environment", "parent.frame",
   "parent.env", "topenv", "sys.frame", "sys.frames", "as.environment", "pos.to.env", "ls", "objects", "rm",
-  "sym", "syms", "exec", "invoke", "invoke_map", "call2", "eval_tidy", "parse_expr", "parse_exprs", "as_function"
+  "sym", "syms", "exec", "invoke", "invoke_map", "call2", "eval_tidy", "parse_expr", "parse_exprs", "as_function",
+  "global_env", "caller_env", "current_env"
 )
 # These are traceable after all if their first argument is plain text or a function.
 lookups <- c("get", "get0", "dynGet", "exists", "do.call", "match.fun", "getFunction", "call", "exec")
 pasting <- c("paste", "paste0", "sprintf", "str_c", "glue")
+# These take a function or its name, as the argument in this place.
+applying <- c(
+  Map = 1, Reduce = 1, Filter = 1, mapply = 1, mcmapply = 1, lapply = 2, sapply = 2, vapply = 2, mclapply = 2,
+  apply = 3, tapply = 3, by = 3, aggregate = 3, outer = 3, sweep = 4
+)
 
 # The canonical form of `code`, and the names in it. `canonical_value` is for objects within the code.
 read_code <- function(code, canonical_value) {
   found <- list(
     variables = character(), functions = character(), texts = character(), pieces = character(),
-    looked_up = character(), words = character(), is_untraceable = FALSE
+    looked_up = character(), words = character(), applied = character(), defined = character(),
+    makes_names = FALSE, is_untraceable = FALSE
   )
   add <- function(kind, names) found[[kind]] <<- union(found[[kind]], names)
 
@@ -25,7 +32,8 @@ read_code <- function(code, canonical_value) {
     if (is.symbol(x)) {
       name <- as.character(x)
       if (nzchar(name) && !name %in% local) {
-        add("variables", sub("^[.][.][0-9]+$", "...", name))
+        # ..1 is one of the dots, and data.table reads ..x as the variable x.
+        add("variables", if (grepl("^[.][.][0-9]+$", name)) "..." else c(name, sub("^[.][.]([^.])", "\\1", name)))
         if (name %in% setdiff(untraceable, "call")) found$is_untraceable <<- TRUE
       }
       return(list(symbol = name))
@@ -37,7 +45,10 @@ read_code <- function(code, canonical_value) {
     add("words", names(arguments))
     if (name %in% untraceable) note_lookup(name, arguments, local)
     if (name %in% c("...elt", "...length", "...names")) add("variables", "...")
-    if (name %in% pasting) add("pieces", unlist(Filter(is.character, arguments)))
+    if (name %in% pasting) note_pieces(Filter(is.character, arguments))
+    if (name %in% c("names", "colnames", "rownames")) found$makes_names <<- TRUE
+    if (name %in% names(applying)) note_applied(applied_function(name, arguments), local)
+    if (length(assigned(x)) && is_plain_function(x[[3]])) add("defined", assigned(x))
     if (is.symbol(x[[1]])) add("functions", c(name, paste0(name, "<-")))
     head <- if (is.symbol(x[[1]])) sub("^=$", "<-", name) else walk(x[[1]], local)
     switch(if (is.symbol(x[[1]])) name else "",
@@ -46,6 +57,7 @@ read_code <- function(code, canonical_value) {
       `::` = , `:::` = deparse(x),
       `$` = , `@` = {
         add("words", as.character(x[[3]]))
+        if (function_name(x[[2]]) == ".env") walk(as.name(x[[3]]), local) # The tidyverse names a variable so.
         list(head, walk(x[[2]], local), deparse(x[[3]]))
       },
       `<-` = , `=` = list(head, walk(x[[2]], c(local, assigned(x))), walk(x[[3]], local)),
@@ -73,13 +85,36 @@ read_code <- function(code, canonical_value) {
   note_lookup <- function(name, arguments, local) {
     is_first <- length(arguments) && (is.null(names(arguments)) || names(arguments)[[1]] %in% c("", "what", "x", "FUN"))
     first <- if (name %in% lookups && is_first && !identical(arguments[[1]], quote(expr = ))) arguments[[1]]
-    is_function <- is.call(first) && function_name(first[[1]]) %in% c("function", "::")
     if (is.symbol(first) && !as.character(first) %in% local) add("looked_up", as.character(first))
-    else if (!is.character(first) && !is_function) found$is_untraceable <<- TRUE
+    else if (!is.character(first) && !is_plain_function(first)) found$is_untraceable <<- TRUE
+  }
+
+  note_pieces <- function(texts) {
+    add("pieces", unlist(texts))
+    if (length(texts) == sum(names(texts) %in% c("sep", "collapse"))) found$makes_names <<- TRUE
+  }
+
+  # match.fun() passes over a local variable that is no function.
+  note_applied <- function(f, local) {
+    if (is.symbol(f)) add("functions", as.character(f))
+    if (is.symbol(f) && as.character(f) %in% local) add("applied", as.character(f))
+    if (is.call(f) && !is_plain_function(f)) add("applied", deparse(f)[[1]])
   }
 
   form <- if (is.function(code)) walk_function(formals(code), body(code), NULL) else walk(code, NULL)
+  # Code that makes up names, and applies something other than a function of its own, may call any function.
+  if (found$makes_names && !all(found$applied %in% found$defined)) found$is_untraceable <- TRUE
   c(found, list(form = form))
+}
+
+is_plain_function <- function(x) is.call(x) && function_name(x[[1]]) %in% c("function", "::")
+
+# The argument that a call such as sapply(x, f) takes as its function.
+applied_function <- function(name, arguments) {
+  arguments <- arguments[!vapply(arguments, identical, NA, quote(expr = ))]
+  labels <- either(names(arguments), character(length(arguments)))
+  place <- applying[[name]] - sum(labels %in% c("X", "x", "Y", "MARGIN", "INDEX", "by", "data"))
+  c(arguments[labels %in% c("FUN", "f")], arguments[!nzchar(labels)][max(place, 1)])[[1]]
 }
 
 # The name of the function in `f(x)` or `package::f(x)`.

@@ -21,10 +21,23 @@ remember_session <- function() {
   clean <<- list(
     sinks = sink.number(), message_sink = sink.number("message"), connections = open_connections(),
     folder = getwd(), devices = grDevices::dev.list(), files = temporary_files(), options = options(),
-    collation = current_collation(), dates = Sys.getlocale("LC_TIME"), attached = search()
+    collation = current_collation(), dates = Sys.getlocale("LC_TIME"), attached = search(),
+    variables = Sys.getenv()
   )
+  # Reading all the environment variables after each function would take too long.
+  for (name in c("Sys.setenv", "Sys.unsetenv", "readRenviron")) {
+    replace_in_base(name, spoiling_outline(baseenv()[[name]]))
+  }
   is_tailored <<- startsWith(clean$collation, "ICU ") && clean$collation != "ICU root"
   remember_outline()
+}
+
+spoiling_outline <- function(f) {
+  force(f)
+  function(...) {
+    clean$outline <<- NULL
+    f(...)
+  }
 }
 
 remember_outline <- function() {
@@ -35,6 +48,8 @@ remember_outline <- function() {
 keep_additions <- function(before) {
   added <- setdiff(names(options()), names(before$options))
   clean$options[added] <<- options()[added]
+  set <- variables_unlike(Sys.getenv(), before$variables)
+  clean$variables[names(set)] <<- set
   clean$files <<- union(clean$files, setdiff(temporary_files(), before$files))
 }
 
@@ -47,6 +62,7 @@ restore_session <- function() {
   attached <- search()
   for (position in rev(which(!attached %in% clean$attached & !startsWith(attached, "package:")))) detach(pos = position)
   setwd(clean$folder)
+  if (is.null(clean$outline)) restore_variables()
   if (Sys.getlocale("LC_TIME") != clean$dates) Sys.setlocale("LC_TIME", clean$dates)
   if (current_collation() != clean$collation) set_collation(clean$collation)
   restore_options()
@@ -77,7 +93,34 @@ restore_options <- function() {
   }
 }
 
-# This waits for the end of a task, since `generate` may hand its methods a file.
+variables_unlike <- function(variables, others) {
+  before <- unclass(others)[names(variables)]
+  unclass(variables)[is.na(before) | before != variables]
+}
+
+restore_variables <- function() {
+  now <- Sys.getenv()
+  Sys.unsetenv(setdiff(names(now), names(clean$variables)))
+  lost <- variables_unlike(clean$variables, now)
+  if (length(lost)) do.call(Sys.setenv, as.list(lost))
+}
+
+detach_packages <- function(kept) {
+  attached <- search()
+  if (identical(attached, kept)) return()
+  # A package comes before those that it depends on.
+  for (name in attached[!attached %in% kept & startsWith(attached, "package:")]) {
+    suppressWarnings(detach(name, character.only = TRUE, force = TRUE))
+    replace_in_base("packageStartupMessage", function(...) invisible()) # Each task would print them again.
+  }
+}
+
+# Packages and files wait for the end of a task, since its methods may use those of `generate`.
+end_task <- function() {
+  detach_packages(clean$attached)
+  remove_temporary_files()
+}
+
 remove_temporary_files <- function() {
   found <- temporary_files()
   if (identical(found, clean$files)) return()

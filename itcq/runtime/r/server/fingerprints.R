@@ -36,20 +36,31 @@ has_side_effect <- function(statement) {
   switch(name,
     `if` = any(vapply(parts[-c(1, if (deparse(parts[[1]])[[1]] %in% never_true) 2)], has_side_effect, NA)),
     `for` = , `while` = has_side_effect(parts[[length(parts)]]),
-    `{` = , `(` = , invisible = any(vapply(parts, has_side_effect, NA)),
+    `{` = , `(` = , invisible = , suppressMessages = , suppressWarnings = any(vapply(parts, has_side_effect, NA)),
+    lapply = , sapply = , mapply = , Map = , map = , walk = !any(vapply(parts, is_harmless_function, NA)),
+    `%>%` = !is.call(parts[[2]]) || has_side_effect(parts[[2]]),
     !name %in% harmless
   )
 }
 
-changed <- function(now, before) {
-  names <- sort(names(now), method = "radix")
-  # The temporary folder has another name in every process.
-  is_temporary <- function(x) is.character(x) && any(startsWith(x, temporary_folder), na.rm = TRUE)
-  Filter(Negate(is_temporary), now[Filter(function(name) !identical(now[name], before[name]), names)])
+is_harmless_function <- function(f) {
+  is_written_out <- is.call(f) && function_name(f[[1]]) == "function"
+  if (is_written_out) !has_side_effect(f[[3]]) else function_name(f) %in% c("source", "sys.source")
 }
 
-# Packages keep their own functions and state among the options too.
-is_setting <- function(x) is.atomic(x) || (is.function(x) && !isNamespace(topenv(environment(x))))
+changed <- function(now, before) {
+  names <- sort(names(now), method = "radix")
+  settings_in(now[Filter(function(name) !identical(now[name], before[name]), names)])
+}
+
+# Packages keep their own state among the options too, and the temporary folder differs in every process.
+settings_in <- function(x) {
+  if (is.list(x)) return(Filter(Negate(is.null), lapply(unclass(x), settings_in)))
+  is_temporary <- is.character(x) && any(startsWith(x, temporary_folder), na.rm = TRUE)
+  home <- if (is.function(x)) environment(x)
+  holds_state <- is.environment(x) || (!is.null(home) && !isNamespace(home) && isNamespace(topenv(home)))
+  if (!is_temporary && !holds_state) x
+}
 
 # What every part depends on, whatever it names.
 shared_state <- function() {
@@ -60,7 +71,7 @@ shared_state <- function() {
     prepare = study[["prepare"]],
     files = unname(tools::md5sum(c(from_profile, sourced[in_package]))),
     statements = Filter(has_side_effect, statements),
-    options = Filter(is_setting, changed(options(), before_loading$options)),
+    options = changed(options(), before_loading$options),
     variables = changed(as.list(Sys.getenv()), as.list(before_loading$variables)),
     packages = search(), generator = generator, locale = current_locale()
   )
@@ -81,6 +92,9 @@ cell_digests <- function(with_levels) {
   digests[match(vapply(types, as_text, ""), vapply(distinct, as_text, ""))]
 }
 
+# Code with one of these words may read a file by a path that it computes.
+reading_words <- "^f?read($|[._A-Z])|^(load|scan|vroom|import|open|here)($|_)|file|path|source|system|[cC]onnect"
+
 fingerprints <- function() {
   shared <- shared_state()
   # The packages that the code names may hold the generics of its S3 methods.
@@ -96,6 +110,7 @@ fingerprints <- function() {
     shared = parts$shared$digest, per_cell = parts$per_cell$digest, task = parts$task$digest,
     methods = vapply(methods, `[[`, "", "digest"),
     cells = cell_digests(with_levels = any(c("levels", "nlevels") %in% words)),
+    may_read_files = any(grepl(reading_words, words, useBytes = TRUE)),
     rules = rules$digest, rule_words = enc2utf8(rules$words[!is.na(rules$words)])
   )
 }

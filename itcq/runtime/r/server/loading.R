@@ -3,6 +3,7 @@
 sourced <- character() # The R files that the study's own file has read, and that one.
 from_profile <- character() # The files that were read before it.
 before_loading <- NULL
+named_in_code <- character() # Every name and text in those files, and so every package that they ask for.
 
 # What R would have run, had itcq not named a profile of its own.
 run_profile <- function() {
@@ -16,14 +17,14 @@ run_profile <- function() {
 
 # Without a `locale` the study is being registered, and gets that of its author's R.
 load_file <- function(path, state, kind, locale = current_locale()) {
-  include(if (kind == "study") c("study.R", "tasks.R", "reporting.R") else "rfunction.R")
+  include(if (kind == "study") c("study.R", "tasks.R", "saving.R", "reporting.R") else "rfunction.R")
   earlier <- names(opened)
   attempt({
     impose_locale(locale)
     if (length(locale)) adopt_generator()
     options(keep.source = TRUE) # For line numbers in call stacks.
-    before_loading <<- list(options = options(), variables = Sys.getenv())
     set_state(state)
+    before_loading <<- list(options = options(), variables = Sys.getenv(), seed = global$.Random.seed)
     user_code(source(path))
     if (length(locale)) adopt_generator()
   })
@@ -39,6 +40,7 @@ parsed <- function(path, ...) tryCatch(parse(path, ...), error = function(e) exp
 # and every task finds their S3 methods.
 load_named_packages <- function() {
   tokens <- do.call(rbind, lapply(sourced, function(path) utils::getParseData(parsed(path, keep.source = TRUE))))
+  named_in_code <<- unique(gsub("[\"']", "", tokens$text, useBytes = TRUE))
   packages <- sort(unique(tokens$text[tokens$token == "SYMBOL_PACKAGE"]), method = "radix")
   for (package in packages) requireNamespace(package, quietly = TRUE)
 }
@@ -47,12 +49,28 @@ get_ready <- function() {
   load_named_packages()
   for (name in c("loadNamespace", "attachNamespace")) replace_in_base(name, loading_aside(baseenv()[[name]]))
   for (name in c("quit", "q")) replace_in_base(name, quitting_alone(baseenv()[[name]]))
+  replace_in_base("packageNotFoundError", noting_absence(packageNotFoundError))
   remember_session()
   note_versions()
 }
 
-# Only a worker's first task loads a package, so that must draw nothing from the task's stream. The options
-# and files that the package makes are kept for later tasks.
+# A package that the study uses is noted as missing before any tryCatch() can hide that. Code may still ask
+# whether one is installed, and do without it.
+noting_absence <- function(make_error) {
+  force(make_error)
+  function(package, ...) {
+    error <- make_error(package, ...)
+    questions <- c(require, requireNamespace, find.package, utils::packageVersion)
+    is_question <- function(frame) any(vapply(questions, identical, NA, sys.function(frame)))
+    if (package[[1]] %in% named_in_code && !any(vapply(seq_len(sys.nframe()), is_question, NA))) {
+      notes$absent <<- message_of(error)
+    }
+    error
+  }
+}
+
+# Only a worker's first task loads a package, so that must draw nothing from the task's stream. The options,
+# environment variables and files that the package makes are kept for later tasks.
 loading_aside <- function(load) {
   force(load)
   function(package, ...) {
@@ -61,11 +79,12 @@ loading_aside <- function(load) {
       return(load(package, ...))
     }
     state <- globalenv()$.Random.seed
-    before <- list(options = options(), files = temporary_files())
+    before <- list(options = options(), variables = Sys.getenv(), files = temporary_files())
+    loaded <- loadedNamespaces()
     on.exit({
       if (!is.null(state)) assign(".Random.seed", state, globalenv())
       keep_additions(before)
-      has_new_packages <<- TRUE
+      if (!identical(loadedNamespaces(), loaded)) has_new_packages <<- TRUE
     })
     load(package, ...)
   }

@@ -107,8 +107,10 @@ reach <- function(root) {
     }
   }
 
+  canonical_constant <- function(x) if (is.character(x)) enc2utf8(x) else canonical(x)
+
   canonical_code <- function(code, env) {
-    read <- read_code(code, function(x) if (is.character(x)) enc2utf8(x) else canonical(x))
+    read <- read_code(code, canonical_constant)
     words <<- union(words, c(read$variables, read$functions, read$texts, read$words))
     labels <<- union(labels, c(read$words, intersect(read$variables, names(study))))
     look_up(read$variables, env)
@@ -130,7 +132,7 @@ reach <- function(root) {
     if (!is.null(attr(f, "srcref"))) canonical_code(f, global)
     # A package's own code is not traced, but one that it made, as Vectorize() does, holds the user's values.
     visit_everything(env)
-    list(environmentName(topenv(env)), read_code(f, typeof)$form)
+    list(environmentName(topenv(env)), read_code(f, canonical_constant)$form)
   }
 
   canonical_environment <- function(env) {

@@ -19,14 +19,18 @@ called_by_renv <- function() {
   "renv" %in% vapply(sys.frames(), function(frame) environmentName(topenv(frame)), "")
 }
 
+is_path <- function(x) is.character(x) && length(x) == 1 && !is.na(x) && nzchar(x)
+
+changed_at <- function(path) as.double(file.info(path, extra_cols = FALSE)$ctime)
+
 note_file <- function(name, mode = "r") {
-  if (!is.character(name) || length(name) != 1 || is.na(name) || !nzchar(name)) return()
+  if (!is_path(name)) return()
   is_relative <- !grepl("^[/~]", name)
   path <- if (is_relative) file.path(getwd(), name) else unwatched$path.expand(name)
   is_code <- grepl("[.](r|cpp)$", name, ignore.case = TRUE)
   if (!(is_relative || is_code || is_within(path, study_folder)) || called_by_renv()) return()
   if (grepl("[wa]", mode)) written <<- c(written, path)
-  if (!path %in% names(opened)) opened[[path]] <<- as.double(file.info(path, extra_cols = FALSE)$ctime)
+  if (!path %in% names(opened)) opened[[path]] <<- changed_at(path)
 }
 
 watch_reading <- function() {
@@ -54,14 +58,40 @@ package_folders <- function() {
   normalizePath(vapply(setdiff(loadedNamespaces(), "base"), getNamespaceInfo, "", "path"), mustWork = FALSE)
 }
 
-# Stops observing, and gives the files that were read and belong to no library.
-finish_reading <- function() {
-  for (name in names(unwatched)) replace_in_base(name, unwatched[[name]])
+# Those of the files that exist and belong to no library.
+own_files <- function(paths) {
   installed <- Filter(function(package) dir.exists(file.path(package, "Meta")), package_folders())
   libraries <- normalizePath(c(R.home(), .libPaths(), installed, tempdir(), folder), mustWork = FALSE)
   libraries <- libraries[!vapply(libraries, is_within, NA, path = paste0(study_folder, "/"))]
-  is_own <- function(path) utils::file_test("-f", path) && !is_within(normalizePath(path), libraries)
-  paths <- Filter(is_own, as.character(names(opened)))
+  Filter(function(path) utils::file_test("-f", path) && !is_within(normalizePath(path), libraries), paths)
+}
+
+# Stops observing all but source(), and gives the study's own files that were read.
+finish_reading <- function() {
+  for (name in names(unwatched)) replace_in_base(name, unwatched[[name]])
+  for (name in c("source", "sys.source")) replace_in_base(name, noting_source(baseenv()[[name]]))
+  paths <- own_files(as.character(names(opened)))
   read <- setdiff(paths[!is.na(opened[paths])], written)
   list(paths = read, changed_at = unname(opened[read]), has_created = anyNA(opened[paths]))
+}
+
+# The note goes into the function's body, since source(local = TRUE) would take a wrapper for its caller.
+noting_source <- function(f) {
+  body(f) <- bquote({
+    if (!missing(file)) .(note_source)(file)
+    .(body(f))
+  })
+  f
+}
+
+noted_sources <- new.env() # By absolute path: when each had last changed.
+
+# Python checks each version of a file against the study's registered code.
+note_source <- function(name) {
+  if (!is_path(name)) return()
+  path <- if (grepl("^[/~]", name)) path.expand(name) else file.path(getwd(), name)
+  stamp <- changed_at(path)
+  if (identical(noted_sources[[path]], stamp) || is_within(path, temporary_folder)) return()
+  noted_sources[[path]] <- stamp
+  notes$sourced <<- c(notes$sourced, own_files(path))
 }

@@ -26,7 +26,22 @@ as_report_tables <- function(tables) {
   if (!is.list(tables) || !is_named || !all(vapply(tables, is.data.frame, NA))) {
     refuse("`tables` must return a named list of data frames, such as list(sizes = aggregate(...)).")
   }
-  lapply(tables, function(table) {
-    list(table = as_table(table), caption = plain(either(attr(table, "caption"), ""), "caption"))
+  Map(tables, names(tables), f = function(table, name) {
+    columns <- tryCatch(as_table(as_printed(table)), itcq_refusal = function(e) {
+      refuse("The table \"", name, "\" of `tables` needs columns with names of their own, and one value in each row.")
+    })
+    list(table = columns, caption = plain(either(attr(table, "caption"), ""), "caption"))
   })
+}
+
+# The columns that R would print: the row names, and each column of a matrix such as aggregate() makes.
+as_printed <- function(table) {
+  labels <- attr(table, "row.names")
+  heading <- utils::tail(make.unique(c(names(table), "row")), 1)
+  columns <- if (is.character(labels)) structure(list(labels), names = heading)
+  for (i in seq_along(table)) {
+    column <- as.list(table)[i]
+    columns <- c(columns, if (length(dim(column[[1]])) == 2) data.frame(column, check.names = FALSE) else column)
+  }
+  structure(as.list(columns), names = as.character(names(columns)), class = "data.frame", row.names = seq_along(labels))
 }

@@ -16,7 +16,7 @@ call_function <- function(name, state, arguments) {
   set_state(state)
   tables <- attempt(as_tables(user_code(eval(call, arguments, global))))
   restore_session()
-  remove_temporary_files()
+  end_task()
   reply(list(tables = tables, final_state = final_state()))
 }
 

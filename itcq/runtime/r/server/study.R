@@ -95,12 +95,15 @@ prepare_study <- function(state) {
 }
 
 # A call such as `study$methods$maic(data, cell)`. A function need not take every argument, and a default
-# value, as in `function(data, draws = 200)`, is not replaced by one that was not meant for it.
+# value, as in `function(data, draws = 200)`, is not replaced by one that was not meant for it. The two change
+# places if their names say so, as in `function(cell, data)`.
 call_to <- function(target, first, second = NULL) {
   taken <- as.list(formals(args(eval(target))))
+  is_required <- length(taken) > 1 && names(taken)[[2]] != "..." && identical(taken[[2]], quote(expr = ))
+  is_swapped <- length(second) && (isTRUE(names(taken)[1] == second) || (is_required && names(taken)[[2]] == first))
+  if (is_swapped) return(call_to(target, second, first))
   arguments <- if (length(taken)) list(as.name(first))
   if (length(second)) {
-    is_required <- length(taken) > 1 && names(taken)[[2]] != "..." && identical(taken[[2]], quote(expr = ))
     if (second %in% names(taken)[-(1:2)]) arguments[[second]] <- as.name(second)
     else if (is_required || isTRUE(names(taken)[2] == second) || identical(names(taken), "...")) {
       arguments[[2]] <- as.name(second)

@@ -82,7 +82,7 @@ store_cell_data <- function(returned) {
 run_cell <- function(cell, state) {
   lap()
   bytes <- attempt(store_cell_data(evaluate(calls$per_cell, state, cells[[cell]])))
-  remove_temporary_files()
+  end_task()
   end_part(Inf, bytes = bytes)
 }
 
@@ -143,19 +143,20 @@ as_bytes <- function(data) serialize(data, NULL, xdr = FALSE, version = 2, refho
 
 run_plain <- function(cell, state, deadline) {
   numbers <- attempt(numbers_of(evaluate(calls$run, state, cell), 1L))
-  remove_temporary_files()
+  end_task()
   end_part(deadline, numbers)
 }
 
 # `states` has that of `generate`, then one for each method. If the task is `resumed`, Python says which
 # methods are to run once it has seen the data.
 run_methods <- function(cell, states, resumed, deadline) {
-  on.exit(remove_temporary_files())
+  on.exit(end_task())
   data <- NULL
   bytes <- attempt(as_bytes(data <- evaluate(calls$generate, states[[1L]], cell)))
   is_late <- end_part(deadline, bytes = bytes)
   if (is.null(bytes)) return(is_late)
   is_first <- TRUE
+  attached <- search()
   for (method in if (resumed) receive() else seq_along(calls$methods)) {
     numbers <- attempt({
       # A method can alter an environment or a data.table in place, which the next must not see.
@@ -166,6 +167,7 @@ run_methods <- function(cell, states, resumed, deadline) {
       numbers_of(evaluate(calls$methods[[method]], states[[method + 1L]], cell, data), method)
     })
     is_first <- FALSE
+    detach_packages(attached)
     is_late <- end_part(deadline, numbers)
   }
   is_late
@@ -184,23 +186,4 @@ run_batch <- function(cells, resumed, states, seconds) {
     }
     if (is_late) break
   }
-}
-
-# The file is written before `generate` runs too, since that may be what crashes.
-save_task <- function(cell, rep, states, rows, path) {
-  seeds <- lapply(states, random_seed)
-  task <- list(cell = served[[cell]], rep = rep, data = NULL, rows = as.data.frame(rows, optional = TRUE))
-  task$seeds <- if (is.null(calls$run)) {
-    list(generate = seeds[[1]], methods = structure(seeds[-1], names = names(study$methods)))
-  } else {
-    list(run = seeds[[1]])
-  }
-  reply(attempt({
-    saveRDS(task, path)
-    if (is.null(calls$run)) {
-      task["data"] <- list(tryCatch(evaluate(calls$generate, states[[1]], task$cell), error = function(e) NULL))
-      saveRDS(task, path)
-    }
-    NULL
-  }))
 }
