@@ -40,15 +40,22 @@ def explain(error: Exception, path: Path, message: str | None = None) -> str:
         file, line, mistake = syntax.groups()
         return f"{Path(file).name}, line {line}: {mistake}"
     text = path.read_text("utf-8", errors="replace")
-    if re.match(r"argument \d+ is empty", message) and (comma := _SPARE_COMMA.search(text)):
-        number = text.count("\n", 0, comma.start()) + 1
-        return f"{path.name}, line {number}: {message}. Remove the last comma."
     if place := getattr(error, "place", None):
-        return f"{', line '.join(place.rsplit(':', 1))}: {message}"
+        file, line = place.rsplit(":", 1)
+        if file == path.name and re.match(r"argument \d+ is empty", message):
+            line = _line_of_spare_comma(text, int(line))
+        return f"{file}, line {line}: {message}"
     if isinstance(error, Crashed):
         return f"{path.name}: {message}"
     number = _line_of(message, text)
     return f"{path.name}, line {number}: {message}" if number else f"{path.name}: {message}"
+
+
+def _line_of_spare_comma(text: str, first: int) -> int:
+    """R gives only the first line of the statement that has a comma before a closing parenthesis."""
+    rest = "\n".join(text.split("\n")[first - 1 :])
+    comma = _SPARE_COMMA.search(rest)
+    return first + rest.count("\n", 0, comma.start() if comma else 0)
 
 
 def _line_of(message: str, text: str) -> int | None:
