@@ -207,7 +207,8 @@ def test_the_manuals_recipe_hands_simdesigns_functions_a_row_with_its_list_colum
     recipe = re.search(r"Moving a SimDesign script.*?```r(.*?)```", manual, re.DOTALL)[1]
     script = """
         Design <- data.frame(n = 1:2); Design$mu <- list(c(0, 1), c(0, 2))
-        Generate <- function(condition, fixed_objects) condition$mu[[1]]
+        class(Design) <- c("Design", "data.frame"); `[.Design` <- function(...) stop("not by column")
+        Generate <- function(condition, fixed_objects) condition$mu[[1]] + condition$n
         Analyse <- function(condition, dat, fixed_objects) c(diff = diff(dat), size = nrow(condition))
     """
     (tmp_path / "sim.R").write_text(script + recipe)
