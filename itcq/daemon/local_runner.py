@@ -275,7 +275,7 @@ class LocalRunner:
 
 def _blame_each_method(job: Job, child: _Child, results: Sequence[Result]) -> Sequence[Result]:
     """If `generate` fails in a task that already has some results, only the methods still to run fail."""
-    if results[0].method is None and (job.task.succeeded or job.task.failed):
+    if results[0].method is None and job.task.is_resumed:
         return [results[0]._replace(method=name) for name in job.task.methods_to_run(child.methods)]
     return results
 

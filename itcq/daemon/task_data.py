@@ -106,7 +106,7 @@ def _in_r(runtime: Runtime, task: StoredTask, steps: Mapping[str, CellData], fol
     # With no method left to run, a task only generates its data, and tells their hash or its error.
     executor = Executor(runtime)
     executor.add_cell_data(steps)
-    generated, *_ = executor.run([Task(task.cell, task.rep, failed=runtime.study.methods)], math.inf)
+    generated, *_ = executor.run([Task(task.cell, task.rep, skipped=runtime.study.methods)], math.inf)
     if generated.results:
         raise ItcqError(f"Task {task.id} has no data, since `generate` raised {generated.results[0].error}")
     saved, texts = folder / "task.rds", {key: step.text for key, step in steps.items() if step.text}

@@ -11,6 +11,7 @@ from itcq.registration.planning import Request, plan
 from itcq.registration.refreshing import adopt_released
 from itcq.registration.sampling import replay_what_is_kept
 from itcq.runtime.loading import describe, kept_locale
+from itcq.runtime.vetting import may_define_study
 from itcq.store import amending, costs
 from itcq.store.amending import Amendment, Effects, History
 from itcq.store.database import Database
@@ -64,10 +65,15 @@ def _old_and_new(db: Database, study: str) -> tuple[Registration, Description]:
     old = stored.description
     if not new and is_file(old.source) and not Path(old.source).exists():
         raise ItcqError(f"{old.source} is not there. Give the study's file in place of its name.")
-    if not new and Path(old.source).with_suffix("") != Path.cwd() / name:  # `amend toy` names ./toy.py too.
+    if not new and not _is_named(Path(old.source), name):
         vet_unless_own(db, stored, "amend")
     if not new or new.about.locale not in ({}, old.about.locale):  # R keeps the locale that was registered.
         new = describe(new.source if new else old.source, pilot=old.pilot, locale=kept_locale(old))
     if new.name != name:
         raise StudyError(f"{new.source} now defines {new.name!r}, not {name!r}.")
     return stored, new
+
+
+def _is_named(source: Path, name: str) -> bool:
+    """`amend toy` names ./toy.py too, if that is a study."""
+    return source.with_suffix("") == Path.cwd() / name and source.is_file() and may_define_study(source)

@@ -164,7 +164,7 @@ def _reproduces_data(runs: FreshRuns, sample: Sequence[StoredTask], *, compare_s
 
 def _time_new_methods(runs: FreshRuns, sample: Sequence[StoredTask], added: Sequence[str]) -> costs.Costs:
     others = [name for name in runs.description.about.methods if name not in added]
-    jobs = [Job(task.id, 0, runs.stored.key, Task(task.cell, task.rep, failed=others)) for task in sample]
+    jobs = [Job(task.id, 0, runs.stored.key, Task(task.cell, task.rep, skipped=others)) for task in sample]
     parts = [part for outcome in runs.run(jobs).values() for part in outcome.parts if part.results]
     seconds = {
         name: [part.cpu_seconds or 0 for part in parts if part.results[0].method == name] for name in added

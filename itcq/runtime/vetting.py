@@ -31,7 +31,7 @@ def vet(registered: Description) -> None:
     hashes = {name: file.hash for name, file in registered.code.files.items()}
     if any(file.hash != hashes.get(name) for name, file in found.items()):
         raise CodeUnavailable(registered.refusal(list(Code(found).changes_from(registered.code))))
-    if not _may_define_study(main):
+    if not may_define_study(main):
         raise CodeUnavailable(f"{main} defines no `study`, so it was not run.")
 
 
@@ -50,7 +50,7 @@ def _would_run(main: Path, registered: Description) -> list[str]:
     return [os.path.relpath(path, main.parent) for path in paths]
 
 
-def _may_define_study(main: Path) -> bool:
+def may_define_study(main: Path) -> bool:
     """Anyone can know the hash of a published script, so a matching hash does not make a file a study."""
     text = main.read_bytes()
     if main.suffix.lower() == ".r":

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from itcq.errors import StudyError
 from itcq.store import task_states
 from itcq.store.engine.transaction import Transaction
-from itcq.store.results import Earlier, earlier_results
+from itcq.store.results import Earlier, earlier_results, is_given_up
 from itcq.store.tables import among, cell_data, failure
 from itcq.store.task_states import Attempt
 from itcq.store.views import create_views
@@ -148,9 +148,9 @@ class _Writes:
         cpu = sum([part.cpu_seconds or 0 for part in parts]) if parts else None
         for part in parts:
             self._log_failures(claim, part, "error")
-        if generated and not set(earlier.succeeded).isdisjoint(generated.remaining):
+        if generated and not set(earlier.ended).isdisjoint(generated.remaining):
             self._with_new_data.append(claim.id)
-            earlier = Earlier(failed=earlier.failed, error=earlier.error)
+            earlier = earlier.on_new_data()
         elif len(parts) > 1:
             crashes = 0  # A method has ended, so the next one has all its tries.
         has_ended = True
@@ -162,7 +162,7 @@ class _Writes:
             else:
                 parts, crashes, has_ended = [*parts, interruption.part], 0, not interruption.part.remaining
 
-        succeeded, error, warnings = bool(earlier.succeeded), earlier.error, list(earlier.warnings)
+        succeeded, error, warnings = earlier.has_success, earlier.error, list(earlier.warnings)
         for part in parts:
             warnings += part.warnings
             for result in part.results:
@@ -211,7 +211,7 @@ class _Writes:
     def store(self, tx: Transaction, metrics: Wide, version_id: int) -> None:
         if self._with_new_data:
             rows = results_table(metrics.study_id)
-            on_old_data = among(rows.c.task_id, self._with_new_data) & rows.c.error.is_(None)
+            on_old_data = among(rows.c.task_id, self._with_new_data) & ~is_given_up(rows)
             tx.run(rows.update().where(is_standing(rows), on_old_data).values(superseded_by=version_id))
         metrics.insert(tx, _ROW_HEAD, self._heads, self._metrics)
         tx.insert(failure, failure.c.keys(), self._failures)

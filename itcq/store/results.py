@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Select, null, select
+from sqlalchemy import ColumnElement, FromClause, Select, null, select
 
 from itcq.store.engine.transaction import Transaction
 from itcq.store.tables import Condition, among, cell, cell_data, task
 from itcq.store.views import Layout
-from itcq.store.wide import factors_table, is_standing, results_table
+from itcq.store.wide import factors_table, is_standing
 from itcq.study.parts import CellData, Task
 
 PLACE = ("cell_id", "version_id", "ordinal")  # What is stored of a row besides the columns that users see.
@@ -78,14 +78,24 @@ class Results:
 class Earlier(NamedTuple):
     """The results that a queued or running task has from earlier attempts."""
 
-    succeeded: tuple[str, ...] = ()
-    failed: tuple[str, ...] = ()
-    error: str | None = None
+    ended: tuple[str, ...] = ()  # The methods that returned or raised.
+    given_up: tuple[str, ...] = ()  # Those that crashed or passed a limit, and have no tries left.
+    has_success: bool = False
+    error: str | None = None  # Of a method that was given up, if there is one.
     warnings: tuple[str, ...] = ()
     estimands: tuple[str, ...] = ()
 
     def resume(self, given: Task) -> Task:
-        return given._replace(succeeded=self.succeeded, failed=self.failed, estimands=self.estimands)
+        return given._replace(ended=self.ended, skipped=self.given_up, estimands=self.estimands)
+
+    def on_new_data(self) -> "Earlier":
+        """What still stands once the methods that ended have to run again."""
+        return Earlier(given_up=self.given_up, error=self.error) if self.given_up else Earlier()
+
+
+def is_given_up(rows: FromClause) -> ColumnElement[bool]:
+    """A method whose process died has an error, and no measured time."""
+    return rows.c.error.is_not(None) & rows.c.method_seconds.is_(None)
 
 
 def earlier_results(tx: Transaction, study_id: int, task_ids: Collection[int]) -> dict[int, Earlier]:
@@ -95,6 +105,7 @@ def earlier_results(tx: Transaction, study_id: int, task_ids: Collection[int]) -
     layout = Layout(tx, study_id)
     rows, estimand = layout.rows, null() if layout.estimand is None else layout.estimand
     query = select(rows.c.task_id, rows.c.method, rows.c.error, rows.c.warnings, estimand.label("estimand"))
+    query = query.add_columns(is_given_up(rows).label("given_up"))
     by_task: dict[int, list[Any]] = {}
     for row in tx.run(query.where(is_standing(rows), among(rows.c.task_id, task_ids))).all():
         by_task.setdefault(row.task_id, []).append(row)
@@ -102,21 +113,14 @@ def earlier_results(tx: Transaction, study_id: int, task_ids: Collection[int]) -
 
 
 def _earlier(rows: Sequence[Any]) -> Earlier:
-    succeeded = dict.fromkeys(row.method for row in rows if not row.error)
+    given_up = [row for row in rows if row.given_up]
     return Earlier(
-        tuple(succeeded),
-        tuple(row.method for row in rows if row.method not in succeeded),
-        next((row.error for row in rows if row.error), None),
+        tuple(dict.fromkeys(row.method for row in rows if not row.given_up)),
+        tuple(row.method for row in given_up),
+        not all(row.error for row in rows),
+        next((row.error for row in [*given_up, *rows] if row.error), None),
         tuple(line for row in rows if row.warnings for line in row.warnings.split("\n")),
         tuple({row.estimand for row in rows} - {None}),
-    )
-
-
-def stored_methods(tx: Transaction, study_id: int) -> list[str]:
-    """The methods that have standing results."""
-    rows = results_table(study_id)
-    return sorted(
-        tx.values(select(rows.c.method).distinct().where(is_standing(rows), rows.c.method.is_not(None)))
     )
 
 

@@ -36,7 +36,7 @@ class StoredTask(NamedTuple):
         """A job that runs only those of the declared `methods` that this task has results of."""
         wanted = {result.method for result in self.results}
         return Job(
-            self.id, 0, stored.key, Task(self.cell, self.rep, failed=[m for m in methods if m not in wanted])
+            self.id, 0, stored.key, Task(self.cell, self.rep, skipped=[m for m in methods if m not in wanted])
         )
 
 

@@ -20,21 +20,25 @@ class CellData(NamedTuple):
 class Task(NamedTuple):
     """One rep of one cell, by the cell's key.
 
-    A declared method that has `succeeded` or `failed` in an earlier attempt is not run again, with one
-    exception. If the data now differ from those of that attempt, whose hash is `data_hash`, the methods
-    that succeeded run again, so that all have seen the same data. Where itcq 0.1.0 made that attempt,
-    there is no hash, and the data are generated twice and compared with each other.
+    A declared method that has `ended` in an earlier attempt, by returning or raising, is not run again
+    unless the data now differ from those of that attempt, whose hash is `data_hash`. So all methods see
+    the same data. Where itcq 0.1.0 made that attempt, there is no hash, and the data are generated twice
+    and compared with each other. A method that is `skipped`, as after its last crash, never runs.
     """
 
     cell: str
     rep: int
-    succeeded: Sequence[str] = ()
-    failed: Sequence[str] = ()
+    ended: Sequence[str] = ()
+    skipped: Sequence[str] = ()
     data_hash: int | None = None
     estimands: Sequence[str] = ()  # Those that the results of earlier attempts are about.
 
+    @property
+    def is_resumed(self) -> bool:
+        return bool(self.ended or self.skipped)
+
     def methods_to_run(self, declared: Sequence[str], *, same_data: bool = True) -> list[str]:
-        finished = [*self.failed, *self.succeeded] if same_data else self.failed
+        finished = [*self.skipped, *self.ended] if same_data else self.skipped
         return [name for name in declared if name not in finished]
 
 

@@ -176,6 +176,22 @@ def test_a_method_never_runs_alone_on_other_data(itcq, monkeypatch):
     assert itcq.value(paired) == 10
 
 
+def test_a_failure_on_data_that_cannot_be_made_again_is_redone_with_the_rest(itcq):
+    def write(*methods):
+        run = f"compare(run, {{{', '.join(methods)}}})"
+        return itcq.study("return np.random.default_rng().normal()", run=run, repeats=30)
+
+    sound = "'{}': lambda data, cell, rng: {{'x': data}}".format
+    half = "'half': lambda data, cell, rng: {'x': 1 / (data > 0)}"
+    itcq("run", write(sound("a"), half))
+    itcq("amend", write(sound("a"), half, sound("b")), "--reason", "Why")
+    itcq("work")
+    failed = itcq.rows("SELECT task_id FROM results_toy WHERE error IS NOT NULL ORDER BY 1")
+    assert (
+        failed == itcq.rows("SELECT task_id FROM results_toy WHERE method = 'b' AND x <= 0 ORDER BY 1") != []
+    )
+
+
 def test_a_new_method_that_always_fails_does_not_stop_a_study_that_has_results(itcq):
     def write(*methods):
         run = f"compare(run, {{{', '.join(methods)}}})"

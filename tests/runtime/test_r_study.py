@@ -52,12 +52,12 @@ def test_a_method_added_later_sees_the_same_data_and_changes_no_other(tmp_path):
     with prepared(
         write_study(tmp_path, generate=generate, methods=f"list(b = {draw}, a = {draw})")
     ) as runtime:
-        resumed = last._replace(succeeded=["a"], data_hash=generated.data_hash)
+        resumed = last._replace(ended=["a"], data_hash=generated.data_hash)
         added = run(runtime, [resumed])
         assert [part.remaining for part in added] == [["b"], []]
         assert rows(added) + rows([first]) == rows(run(runtime, [last]))
         assert run(runtime, [resumed._replace(data_hash=1)])[0].remaining == ["b", "a"]
-        assert [part.remaining for part in run(runtime, [resumed._replace(failed=["b"])])] == [[]]
+        assert [part.remaining for part in run(runtime, [resumed._replace(skipped=["b"])])] == [[]]
 
 
 def test_each_part_has_its_own_error_warnings_and_times(tmp_path):

@@ -93,7 +93,7 @@ class Execution:
         self._begin()
         try:
             expected = task.data_hash
-            if task.succeeded and expected is None:
+            if task.ended and expected is None:
                 expected = data_hash(comparison.generate(self._cell(task.cell), self._rng(task)))
                 self._prepared.restore()
             rng = self._rng(task)

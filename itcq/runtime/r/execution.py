@@ -95,7 +95,7 @@ class Execution:
         self.session.send(
             "run_batch",
             cells=[self._numbers[task.cell] for task in tasks],
-            resumed=[bool(task.succeeded or task.failed) for task in tasks],
+            resumed=[task.is_resumed for task in tasks],
             states=Items(state for task in tasks for state in self._states(task)),
             seconds=deadline - time.monotonic(),
         )
@@ -109,19 +109,18 @@ class Execution:
 
     def _run_task(self, task: Task) -> Generator[Part, None, tuple[Part, bool]]:
         """Gives every part but the last, and returns that one and whether the deadline has passed."""
-        is_resumed = bool(task.succeeded or task.failed)  # Then R waits to be told which methods to run.
-        ending = self._receive(may_pause=not is_resumed)
+        ending = self._receive(may_pause=not task.is_resumed)
         if not self._methods or ending.reply.error:
             return self._part(ending, task, self._results(ending, None)), bool(ending.is_late)
         found = zlib.crc32(memoryview(ending.content)[rformat.HEADER_BYTES :])
         methods = self._methods
-        if is_resumed:
+        if task.is_resumed:  # R waits to be told which methods to run.
             methods = task.methods_to_run(methods, same_data=found == task.data_hash)
             self.session.process.send([self._methods.index(name) + 1 for name in methods])
         part = self._part(ending, task, (), methods, found)
         for number, name in enumerate(methods, 1):
             yield part
-            ending = self._receive(may_pause=not is_resumed)
+            ending = self._receive(may_pause=not task.is_resumed)
             part = self._part(ending, task, self._results(ending, name), methods[number:])
         return part, bool(ending.is_late)
 
