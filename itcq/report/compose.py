@@ -106,7 +106,10 @@ class Composer:
             for figure in shares_figures(varying) if self.figures else []:
                 yield from self._picture(analysis, figure)
         else:
-            yield Paragraph("None of these shows clear variation between cells, beyond Monte Carlo error.")
+            text = "None of these shows clear variation between cells, beyond Monte Carlo error."
+            if any(spread.cells_unknown for spread in spreads):
+                text += " Cells with few reps may hide some."
+            yield Paragraph(text)
         if more := len(analysis.overview) - len(spreads):
             whole = "-o report.html" if len(analysis.overview) <= PAGE.rows else "--format json"
             yield Paragraph(f"{whole} has {count(more, 'more row')}, for the other measures and estimands.")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from itcq.analysis.overview import Extreme, Spread
 from itcq.report.document import Column, Grid, Paragraph
-from itcq.rounding import MISSING, elide, fixed, listed, places_for, significant, with_mcse
+from itcq.rounding import MISSING, count, elide, fixed, listed, places_for, significant, with_mcse
 from itcq.study.findings import Table
 
 _ANSWERS, _DETAILED = 6, 3  # paragraphs beside the verdict; methods that one describes in full
@@ -46,7 +46,10 @@ def _against_target(methods: Sequence[Spread]) -> str:
     sentences = []
     for spread in off[:_DETAILED]:
         if spread.cells_off:
-            extent = f"in {spread.cells_off:,} of {spread.cells:,} cells, at worst {_shown(spread.worst)}"
+            told = count(spread.cells_off + spread.cells_on, "cell")
+            extent = f"in {spread.cells_off:,} of {told}, at worst {_shown(spread.worst)}"
+            if spread.cells_unknown:
+                extent += f", with too few reps to tell in {spread.cells_unknown:,} more"
         elif spread.is_off_on_average:
             extent = f"on average, at {with_mcse(spread.average.estimate, spread.average.mcse)}"
         else:
@@ -58,12 +61,18 @@ def _against_target(methods: Sequence[Spread]) -> str:
     if more := off[_DETAILED:]:
         sentences.append(f"Also {fault}: {listed([*map(_name, more)], separator=', ')}.")
     rest = [spread for spread in methods if not spread.is_off]
-    if others := [_name(spread) for spread in rest if spread.has_enough_reps]:
+    if others := [_name(spread) + _scope(spread) for spread in rest if spread.cells_on]:
         finding = "No bias" if is_bias else f"No departure from {target:g}"
         sentences.append(f"{finding} shows beyond Monte Carlo error in {listed(others, separator=', ')}.")
-    if others := [_name(spread) for spread in rest if not spread.has_enough_reps]:
-        sentences.append(f"There are too few reps to tell for {listed(others, separator=', ')}.")
+    if others := [_name(spread) for spread in rest if not spread.cells_on]:
+        sentences.append(f"The cells have too few reps to tell for {listed(others, separator=', ')}.")
     return " ".join(filter(None, sentences))
+
+
+def _scope(spread: Spread) -> str:
+    if not spread.cells_unknown:
+        return ""
+    return f" ({count(spread.cells_on, 'cell')}; too few reps to tell in {spread.cells_unknown:,} more)"
 
 
 def _dependence(spread: Spread, subject: str) -> str:
@@ -73,8 +82,13 @@ def _dependence(spread: Spread, subject: str) -> str:
         f"{_shown(end)} at {driver.factor} = {elide(end.levels[driver.factor])}"
         for end in (driver.lowest, driver.highest)
     )
+    share, shares = spread.shares[driver.factor], spread.shares.values()
+    degree = "most" if share >= max(*shares, 1 - sum(shares)) else "partly"
+    names = driver.factor
+    if driver.twins:
+        names = f"{listed([driver.factor, *driver.twins], separator=' or ')}, which change together"
     return (
-        f"{subject} depends most on {driver.factor} ({spread.shares[driver.factor]:.0%} of the variation), "
+        f"{subject} depends {degree} on {names} ({share:.0%} of the variation), "
         f"averaging {lowest} and {highest}."
     )
 
@@ -161,7 +175,7 @@ def shares_grid(spreads: Sequence[Spread]) -> Grid:
         Column(str(name), [MISSING if pd.isna(share) else f"{share:.0%}" for share in shares], numeric=True)
         for name, shares in leading.drop(columns=idle).items()
     ]
-    caption = f"{shares_caption(spreads)} A measure that is left out shows no clear variation."
+    caption = f"{shares_caption(spreads)} A measure is left out if its reps show none clearly."
     if factors := [name for name in idle if name != _JOINTLY]:
         caption += f" Under 1% in every row: {_joined(factors)}."
     return Grid([*_keys(spreads), *columns], caption=caption)
@@ -178,6 +192,7 @@ def overview_tables(spreads: Sequence[Spread]) -> Iterator[Table]:
         for name, (value, cell) in {"lowest": spread.lowest, "highest": spread.highest}.items():
             ends |= {name: value.estimate, f"{name}_mcse": value.mcse, f"{name}_cell": cell}
         test = {"target": spread.quantity.target, "off_target": spread.is_off, "cells_off": spread.cells_off}
+        test["cells_unknown"] = spread.cells_unknown
         across.append({**keys, **row, **ends, **test})
         shares += [{**keys, "factor": name, "share": share} for name, share in spread.shares.items()]
     if across:

@@ -1,5 +1,7 @@
 """A report leads with the answer, however many cells there are."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,8 @@ from hypothesis import strategies as st
 
 from itcq.analysis.groups import Summary
 from itcq.analysis.levels import level_labels
-from itcq.analysis.variation import between_levels, off_target
+from itcq.analysis.overview import _shares
+from itcq.analysis.variation import between_levels, is_off_on_average, off_target
 from itcq.errors import ItcqError
 
 # In `naive`, the bias is 0.6 * overlap + 0.3 * link. Those have variances 2/3 and 1/4 over the cells.
@@ -58,7 +61,9 @@ def test_a_factor_that_only_numbers_the_cells_explains_nothing(bench):
 @pytest.mark.parametrize(
     ("reps", "shift", "words"),
     [
-        (3, "3", "too few reps to tell"),
+        (2, "1", "too few reps to tell"),
+        (25, "0", "too few reps to tell"),
+        (8, "5", "is biased in 2 of 2 cells"),
         (20, "3", "is biased in 2 of 2 cells"),
         (20, "cell['sign']", "is biased in some cells. That depends most on sign"),
         (20, "np.inf", "is biased in 2 of 2 cells"),
@@ -69,10 +74,66 @@ def test_a_plain_bias_from_few_reps_is_never_called_none(bench, reps, shift, wor
     assert words in bench.init(f'study = Study("s", grid(sign=[-1, 1]), {reps}, 1, {run})').work().words()
 
 
+def test_cells_with_few_reps_or_none_are_counted_apart(bench):
+    code = """
+        def run(cell, rng):
+            shifts = {"all": 5, "one": 5, "fair": 0} if cell["n"] == 1 else {"all": 5}
+            estimates = {"one": None, "fair": None} | {m: rng.normal(s) for m, s in shifts.items()}
+            return [{"method": m, "estimate": e, "truth": 0} for m, e in estimates.items()]
+
+        study = Study("s", grid(n=[1, 2, 3]), 40, 1, run)
+    """
+    words = bench.init(code).work().words()
+    assert re.search(
+        r"one is biased in 1 of 1 cell, at worst [^,]+, with too few reps to tell in 2 more", words
+    )
+    assert "all is biased in 3 of 3 cells" in words
+    assert "Monte Carlo error in fair (1 cell; too few reps to tell in 2 more)." in words
+
+
+@pytest.mark.parametrize("reps", [3, 10, 25])
+def test_few_reps_of_a_skewed_or_discrete_estimator_seldom_look_biased(reps):
+    rng, alarms, shape = np.random.default_rng(1), 0, (6, reps)
+    for _ in range(100):
+        for errors in (rng.lognormal(size=shape) - np.exp(0.5), (rng.random(shape) < 0.1) - 0.1):
+            bias = Summary(errors.mean(axis=1), errors.std(axis=1, ddof=1) / reps**0.5, np.full(6, reps))
+            alarms += (
+                off_target(bias, 0, are_shares=False).any()
+                or is_off_on_average(bias, 0, are_shares=False)
+                or between_levels(bias, np.arange(6) % 2).is_clear
+            )
+    assert alarms <= 2
+
+
+@pytest.mark.parametrize(
+    ("cells", "bias", "words"),
+    [
+        ('[{"a": a, "b": a % 2} for a in range(6)]', "a", "most on a (100%"),
+        ('[{"a": a, "b": a // 3} for a in range(6)]', "a", "most on a (100%"),
+        ('[{"a": a, "b": -a} for a in range(6)]', "a", "most on a or b, which change together"),
+        ("grid(a=[-1, 1], b=[-1, 1])", "a / 2 + a * b", "partly on a (20%"),
+    ],
+)
+def test_no_factor_takes_the_credit_for_another(bench, cells, bias, words):
+    run = f'lambda cell, rng: {{"estimate": rng.normal((lambda a, b: {bias})(**cell), 0.01), "truth": 0}}'
+    found = bench.init(f'study = Study("s", {cells}, 30, 1, {run})').work().words()
+    assert f"That depends {words}" in found
+
+
+def test_monte_carlo_error_is_not_put_down_to_the_factors_jointly():
+    rng, joint = np.random.default_rng(3), []
+    codes = dict(zip("abc", np.indices((3, 6, 9)).reshape(3, -1), strict=True))
+    for _ in range(100):
+        cells = Summary(rng.normal(codes["a"]), np.ones(162), np.full(162, 60))
+        shares, _ = _shares(cells, codes, is_crossed=True)
+        joint.append(1 - sum(shares.values()))
+    assert np.sum(np.array(joint) > 0.01) <= 1
+
+
 def test_rough_mcses_of_skewed_errors_do_not_pass_for_variation(bench):
     run = 'lambda cell, rng: {"estimate": rng.exponential(), "truth": 1}'
     words = bench.init(f'study = Study("s", grid(x=range(20), y=range(20)), 4, 1, {run})').work().words()
-    assert "No bias shows" in words
+    assert "Bias. The cells have too few reps to tell" in words
     assert "None of these shows clear variation" in words
 
 
@@ -91,7 +152,7 @@ def test_a_thousand_cells_fit_in_150_lines_that_say_where_the_rest_is(bench):
     words = " ".join(text.split())
     assert "b is biased on average" in words
     assert "depends most on x" in words
-    assert "No bias shows beyond Monte Carlo error in a, c." in words
+    assert "too few reps to tell for a, c." in words
     assert "`itcq table`" in words
 
 
@@ -106,7 +167,7 @@ def test_monte_carlo_error_alone_seldom_passes_for_a_finding():
         alarms += [
             off_target(bias, 0, are_shares=False).any(),
             off_target(coverage, 0.95, are_shares=True).any(),
-            between_levels(bias.estimate, bias.mcse**2, levels).is_clear,
+            between_levels(bias, levels).is_clear,
         ]
     assert sum(alarms) <= 4  # About 1 is expected.
 
@@ -114,7 +175,8 @@ def test_monte_carlo_error_alone_seldom_passes_for_a_finding():
 def test_the_excess_is_right_on_average_where_error_is_most_of_the_variation():
     rng, levels = np.random.default_rng(2), np.repeat([0, 1, 2], [4, 10, 16])
     true, variances = np.array([0, 0.5, 1])[levels], np.array([4, 1, 0.25])[levels]
-    found = [between_levels(rng.normal(true, variances**0.5), variances, levels) for _ in range(2000)]
+    mcses, reps = variances**0.5, np.full(30, 100)
+    found = [between_levels(Summary(rng.normal(true, mcses), mcses, reps), levels) for _ in range(2000)]
     assert np.mean([each.amount for each in found]) == pytest.approx(30 * true.var(), rel=0.15)
     assert found[0].noise > 30 * true.var()
 
