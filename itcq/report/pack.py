@@ -1,6 +1,9 @@
 """One study as a zip file: its database, its registered files and its report."""
 
+import html
 import os
+import re
+import shlex
 import shutil
 import zipfile
 from collections.abc import Collection
@@ -17,7 +20,7 @@ from itcq.report.passwords import Passwords, is_for_passwords
 from itcq.report.writing import RulesFailed, write_report
 from itcq.runtime.loading import folder_of, load_registered
 from itcq.store.database import Database
-from itcq.store.extract import compact, extract, point_at
+from itcq.store.extract import compact, extract, first_task, point_at, stored_texts
 from itcq.store.studies import registration
 from itcq.study.code import File
 from itcq.study.description import Description, is_file
@@ -50,18 +53,12 @@ def pack(db: Database, name: str, output: Path, passwords: Passwords, without: C
             raise ItcqError(f"--without names {unwanted!r}, which is not a registered file. {hint}")
     with TemporaryDirectory(prefix="itcq-") as scratch:
         root = Path(scratch).resolve()
-        extract(
-            db,
-            name,
-            root / _DATABASE,
-            passwords.blanked,
-            lambda file: file in without or is_for_passwords(file),
-        )
         folder = _place(study)
         contents = _copy_files(study, root, folder, passwords, without)
+        extract(db, name, root / _DATABASE, passwords.blanked, contents.packed.keys())
         source = str(folder / Path(study.source).name) if is_file(study.source) else study.source
         moved = replace(study, source=str(root / source)) if is_file(source) else study
-        contents.problem = _why_not_runnable(moved, contents)
+        contents.problem = _way_on(source) if contents.left_out else _why_not_runnable(moved)
         with Database(str(root / _DATABASE)) as copy:
             if copy.read(partial(registration, name=name)).key != stored.key:
                 raise ItcqError(f"{name} was amended while it was being packed. Pack it again.")
@@ -70,10 +67,14 @@ def pack(db: Database, name: str, output: Path, passwords: Passwords, without: C
             with suppress(RulesFailed):  # The report says so itself.
                 write_report(copy, [name], format="html", output=root / _REPORT)
             point_at(copy, source)
+            task_id = copy.read(first_task)
         compact(root / _DATABASE)
-        if passwords.are_in(root / _DATABASE):
+        if passwords.are_among(stored_texts(root / _DATABASE)):
             raise ItcqError(f"{name} has a password in its cells or its results, so it cannot be packed.")
-        (root / _README).write_text(_readme(study, contents), "utf-8")
+        shown = re.split("<[^>]*>", (root / _REPORT).read_text("utf-8"))
+        if passwords.are_among(map(html.unescape, shown)):
+            raise ItcqError(f"{name} has a password in its report, so it cannot be packed.")
+        (root / _README).write_text(_readme(study, contents, task_id), "utf-8")
         with replacing(output) as zipped, zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
             for path in (*_OWN, *contents.packed.values()):
                 archive.write(root / path, path)
@@ -128,11 +129,15 @@ def _restore(original: Path, registered: File, copy: Path) -> bool:
     return False
 
 
-def _why_not_runnable(moved: Description, contents: Contents) -> str:
-    if contents.left_out:
-        return (
-            "`report` works without that. `work` and `replay` need every file back in its place, unchanged."
-        )
+def _way_on(source: str) -> str:
+    return (
+        "`report` works without what is left out. `work` and `replay` need it back in its place, unchanged.\n"
+        "If no result depends on it, as is usual with .Renviron, this keeps them all and goes on:\n"
+        f"  itcq amend {shlex.quote(source)} --keep --reason 'Files were left out of the pack.'"
+    )
+
+
+def _why_not_runnable(moved: Description) -> str:
     try:
         with load_registered(moved):
             return ""
@@ -145,7 +150,8 @@ def _why_not_runnable(moved: Description, contents: Contents) -> str:
         return "\n".join([opening, *(changes or [f"  {error}"])])
 
 
-def _readme(study: Description, contents: Contents) -> str:
+def _readme(study: Description, contents: Contents, task_id: int) -> str:
+    replay = f"itcq replay {task_id}"
     lines = [
         f"The simulation study {study.name}, packed by itcq {__version__}.",
         "",
@@ -155,7 +161,7 @@ def _readme(study: Description, contents: Contents) -> str:
         "",
         "With itcq installed, run these in this folder. Each runs the study's code.",
         "  itcq report      computes the report again",
-        "  itcq replay 1    runs task 1 again, and compares it with what is stored",
+        f"  {replay:16} runs that task again, and compares it with what is stored",
         "  itcq work        runs the tasks that are left",
         "",
         *contents.lines(),

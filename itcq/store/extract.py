@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,14 +16,19 @@ from itcq.store.engine.transaction import Transaction
 from itcq.store.studies import study_id, study_ids
 from itcq.store.tables import environment, failure, file, study, task, version, worker
 
+_CODE = (".py", ".r", ".stan")
+# A list of changes quotes a file in the indented lines beneath its name.
+_QUOTED = re.compile(r"(?m)^(?P<heading>( *)file changed: (?P<name>.*))(\n\2  .*)+")
+
 
 def extract(
-    db: Database, name: str, target: Path, blanked: Callable[[str], str], is_private: Callable[[str], bool]
+    db: Database, name: str, target: Path, blanked: Callable[[str], str], shared: Collection[str]
 ) -> None:
     """Copy the study to a new file, in which no task is claimed.
 
-    Its code and messages pass through `blanked`, and only the hash remains of a file whose name
-    `is_private`. What is deleted can still be read from the file until `compact` has been called.
+    Only the hash remains of a file that is not named in `shared`, and of a data file as it was in an earlier
+    version. Code and messages pass through `blanked`. What is deleted can still be read from the file
+    until `compact` has been called.
     """
     backup(db, target)
     with TemporaryDirectory() as folder, Database(f"{folder}/empty.db", create=True) as empty:
@@ -35,8 +40,7 @@ def extract(
             registry.drop(tx, other)
         views.create_views(tx, study_id(tx, name))
         _dismiss_workers(tx)
-        private = list(filter(is_private, tx.values(select(file.c.name).distinct())))
-        _forget_texts(tx, private)
+        _forget_texts(tx, shared)
         _blank(tx, study_id(tx, name), blanked)
 
     with Database(str(target)) as copy:
@@ -52,6 +56,20 @@ def compact(path: Path) -> None:
     """Rewrite a closed database from its live rows alone, as a single file."""
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("VACUUM")
+
+
+def stored_texts(path: Path) -> Iterator[str]:
+    """Every text in a closed database. In the file itself they run together, and are split across pages."""
+    with closing(sqlite3.connect(path)) as connection:
+        for [name] in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            for row in connection.execute(f'SELECT * FROM "{name}"'):
+                yield from (value for value in row if isinstance(value, str))
+
+
+def first_task(tx: Transaction) -> int:
+    """The id of the only study's first finished task, or else of its first."""
+    ids = select(task.c.id).where(task.c.id > 0).order_by(task.c.state != "done", task.c.id)
+    return int(tx.values(ids.limit(1))[0])
 
 
 def _drop_users_objects(tx: Transaction, usual_views: list[str]) -> None:
@@ -75,13 +93,19 @@ def _dismiss_workers(tx: Transaction) -> None:
     tx.run(worker.delete().where(*(worker.c.id.not_in(each) for each in having)))
 
 
-def _forget_texts(tx: Transaction, names: list[str]) -> None:
-    """An amendment's list of changes quotes a file too, in the indented lines beneath its name."""
-    tx.run(file.update().where(file.c.name.in_(names)).values(content=None))
-    quoted = re.compile(rf"(?m)^( *)(file changed: (?:{'|'.join(map(re.escape, names))}))$(\n\1  .*)+")
+def _forget_texts(tx: Transaction, shared: Collection[str]) -> None:
+    """A data file's earlier versions may hold what was since taken out of it, such as patients' names."""
+    code = {name for name in shared if name.lower().endswith(_CODE)}
+    is_current = file.c.version_id.in_(select(study.c.version_id))
+    is_kept = file.c.name.in_(code) | (is_current & file.c.name.in_(shared))
+    tx.run(file.update().where(~is_kept).values(content=None))
+
+    def unquoted(found: re.Match[str]) -> str:
+        return found[0] if found["name"] in code else found["heading"]
+
     for table, column in ((version, "changes"), (study, "blocked")):
         texts = tx.pairs(select(table.c.id, table.c[column]).where(table.c[column].is_not(None)))
-        tx.update_each(table, [column], [(quoted.sub(r"\1\2", text), row) for row, text in texts.items()])
+        tx.update_each(table, [column], [(_QUOTED.sub(unquoted, text), row) for row, text in texts.items()])
 
 
 def _blank(tx: Transaction, number: int, blanked: Callable[[str], str]) -> None:

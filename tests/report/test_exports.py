@@ -1,8 +1,11 @@
 """Results taken out exactly: into R, into a notebook, and into a pack."""
 
+import json
 import os
 import random
+import re
 import resource
+import shlex
 import signal
 import sqlite3
 import subprocess
@@ -191,7 +194,8 @@ def test_a_pack_made_while_workers_run_goes_on_elsewhere_and_holds_nothing_else(
     either("work", "-j", 1)
     (either.folder / "lab").rename(either.folder / "gone")
     there("work", "-j", 1)
-    assert "It matches" in there("replay", there.value("SELECT min(task_id) FROM results_toy")).stdout
+    [task_id] = re.findall(r"itcq replay (\d+)", (there.folder / "README.txt").read_text())
+    assert "It matches" in there("replay", task_id).stdout
     assert there.report()["code_unavailable"] is None
     assert there.export() == either.export()
 
@@ -222,10 +226,79 @@ def test_a_pack_has_the_registered_text_and_no_password(bench, caplog):
         assert f"Left out: {line}" in caplog.text
 
 
+def test_a_pack_holds_no_earlier_data_and_no_file_that_it_does_not_list(bench):
+    def write(name, text):
+        (bench.folder / name).write_text("".join(f"# {text} {row}\n" for row in range(2000)))
+
+    code = 'study = Study("s", [{}], 1, 1, lambda cell, rng: {"x": 1}, files=%r)'
+    first, last = ["ipd.csv", "notes.R", "public.csv"], ["ipd2.csv", "public.csv"]
+    for name in first:
+        write(name, "private")
+    bench.init(code % first).work()
+    for name in first:
+        write(name, "shareable" if name == "public.csv" else "private, corrected")
+    bench.amend(code % first, "corrected")
+    (bench.folder / "ipd.csv").rename(bench.folder / "ipd2.csv")
+    bench.amend(code % last, "renamed").work()
+    assert "private" in bench.report("html")
+    pack("s", bench.folder / "s.zip", ["ipd2.csv"], str(bench.folder / "itcq.db"))
+    with zipfile.ZipFile(bench.folder / "s.zip") as archive:
+        assert [name for name in archive.namelist() if b"private" in archive.read(name)] == []
+        assert b"shareable" in archive.read("public.csv")
+        for line in (b"file changed: ipd.csv", b"-study = Study("):
+            assert line in archive.read("report.html")
+
+
+def test_a_pack_without_its_renviron_goes_on_as_its_readme_says(itcq, rscript):
+    itcq.write(".Renviron", "TOKEN=abc\n")
+    itcq("run", write_study(itcq.folder, **R_STUDY), "-j", 1)
+    there = unpacked(itcq, "sim")
+    [command] = re.findall(r"itcq (amend .*)", (there.folder / "README.txt").read_text())
+    there(*shlex.split(command))
+    assert there.export("sim") == itcq.export("sim")
+    assert "It matches" in there("replay", 1).stdout
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        'URL = "postgresql://me@lab:%s@h/db"  # me@example.org',
+        "connect('postgresql://h/db?password=%s&user=me')",
+        'connect("host=h user=u password=%s dbname=d")',
+        'connect("password = %s")',
+        "connect(\"host=h password='%s'\")",
+        'dbConnect(driver, password = "%s")',
+        "[lab]\nhost=h\npassword=%s\n",
+    ],
+)
+def test_a_password_may_have_any_character(form, tmp_path):
+    passwords, rng = Passwords("itcq.db"), random.Random(1)
+    drawn = ["-".join(rng.choices("!#$%&*+,./:;<=>?@^_`{|}~é'\"", k=4)) + "x" for _ in range(200)]
+    known = ["Tr0ub4dor&3", "Pa$$w0rd", "ab*cd", "p@ss", "$ecret", "$A@b", "{a}b", "it's", r"a\b", "1234"]
+    for password in [*known, *(f"x{each}" for each in drawn)]:
+        text = form % password
+        assert passwords.blanked(text) == form % "***"
+        assert json.loads(passwords.blanked(json.dumps([text, "a@b"])))[1] == "a@b"
+        (tmp_path / "file").write_text(text)
+        assert passwords.are_in(tmp_path / "file")
+    for placeholder in ("{password}", "{os.environ['PW']}", "$PW", "${PW}", "%s", "***"):
+        assert not passwords.are_among([form % placeholder])
+
+
 def test_only_passwords_are_taken_for_passwords():
     passwords = Passwords("postgresql://me:correct%20horse@db/x")
-    assert passwords.blanked("a://u:pw@h/d?password=pw&x correct horse") == "a://u:***@h/d?password=***&x ***"
-    for text in ("x[1:n]@w", "https://example.org:80/a@b", "f'postgresql://{user}:{password}@h'", "me@db"):
+    assert passwords.blanked("a://u:two words@h correct horse") == "a://u:***@h ***"
+    for text in (
+        "x[1:n]@w",
+        "https://example.org:80/a@b",
+        "see http://localhost:8787 or ask me@example.org",
+        "f'http://{host}:{port}/a@b'",
+        '"db://u:" + password + "@h"',
+        'paste0("host=h password=", password, " user=u")',
+        "connect(host=host, password=password)",
+        'user = "me"\npassword = os.environ["PW"]',
+        'dbConnect(user = "me", password = Sys.getenv("PW"))',
+    ):
         assert passwords.blanked(text) == text
 
 
