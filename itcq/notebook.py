@@ -40,7 +40,7 @@ def performance(study: str, db: Location = None) -> pd.DataFrame:
     if analysis.has_results and not analysis.performance:
         lack = "no row has both `estimate` and `truth`, or a `p_value`. itcq.results() has its metrics."
         raise ItcqError(f"{study} has no performance measures: {analysis.errors.get('performance', lack)}")
-    return analysis.measures
+    return analysis.measures.infer_objects()
 
 
 def task_data(task_id: int, db: Location = None) -> Any:

@@ -1,5 +1,6 @@
 """Factors' levels as a reader should see them."""
 
+import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -41,11 +42,16 @@ def ranked_levels(values: Sequence[Any]) -> tuple[list[str], NDArray[np.intp]]:
 
 
 def with_exact_levels(condition: str, cells: Sequence[Mapping[str, Any]]) -> str:
-    """A condition such as 'p=0.400,0.6', with each level that tables show short written in full."""
+    """A condition such as 'p=0.400,0.6' or 'v=[0.333,2]', with the levels that tables shorten in full."""
     name, equals, written = condition.partition("=")
     values = [cell.get(name.strip()) for cell in cells]
     pairs = zip(level_labels(values), values, strict=True)
-    exact = {label: repr(value) for label, value in pairs if isinstance(value, float)}
+    exact = {label: json.dumps(value) for label, value in pairs if isinstance(value, float | tuple)}
+    if written.strip() in values:  # Text is taken as it is, though it may look like a label.
+        return condition
+    if written.lstrip().startswith("["):
+        vectors = {label.replace(" ", ""): level for label, level in exact.items()}
+        return name + equals + vectors.get(written.replace(" ", ""), written)
     return name + equals + ",".join(exact.get(piece.strip(), piece) for piece in written.split(","))
 
 

@@ -1,5 +1,6 @@
 """Performance by some of the factors, averaged over the others."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,21 +15,22 @@ from itcq.analysis.checks.evidence import MISSING
 from itcq.analysis.checks.quantities import Quantities
 from itcq.analysis.groups import Groups
 from itcq.analysis.levels import ranked_levels
+from itcq.analysis.measures import Measures
 from itcq.analysis.quantity import Quantity, chosen
 from itcq.errors import ItcqError
 from itcq.study.selection import ROW_KEYS, Selector, levels_in
 from itcq.study.spelling import suggestion
 
 _USUAL = ("bias", "empirical_se", "model_se", "mse", "coverage")
-_SUFFIXES = ("", "_mcse", "_n", "_min", "_max")
+_SUFFIXES = ("", "_mcse", "_n", "_min", "_max", "_cells")
 
 
 @dataclass(frozen=True)
 class Tabulation:
     """`frame` has the `keys`, the counts `n_cells`, `n_reps` and `n_failed`, and the `quantities`.
 
-    Each of those has the columns `x`, `x_mcse` and `x_n`. If any factors were `averaged` over, `x_min`
-    and `x_max` give the range of the cells.
+    Each of those has the columns `x`, `x_mcse` and `x_n`. If any factors were `averaged` over, `x_cells`
+    counts the cells that have a value, which alone are averaged, and `x_min` and `x_max` give their range.
     """
 
     frame: pd.DataFrame
@@ -87,7 +89,8 @@ def tabulate(
 
     rows.sort(key=place)
     averaged = [name for name in factors if any(len(set(codes[name][each])) > 1 for each in alike.values())]
-    counts = _counts(analysis, groups, rows)
+    has_measures = any(available.is_column(quantity.name) for quantity in quantities)
+    counts = _counts(analysis, groups, rows, has_measures=has_measures)
     taken = {*counts, *(each.name + suffix for each in quantities for suffix in _SUFFIXES[1:])}
     quantities = [replace(q, name=f"{q.name} (mean)") if q.name in taken else q for q in quantities]
     values = counts | _values(rows, quantities, ranges=bool(averaged))
@@ -165,10 +168,18 @@ def _keys(groups: Groups, rows: Sequence[_Row], order: Sequence[str], taken: Seq
     return {name: pd.Series(values, dtype=object) for name, values in keys.items()}
 
 
-def _counts(analysis: Analysis, groups: Groups, rows: Sequence[_Row]) -> dict[str, list[Any]]:
-    """As in the performance table, a rep has failed if it ran and gave no estimate."""
-    answered = analysis.performance.inputs.answered if analysis.performance else groups.filled
-    answered = np.where(groups.spread(groups.ever(answered)), answered, groups.filled)
+def _counts(
+    analysis: Analysis, groups: Groups, rows: Sequence[_Row], *, has_measures: bool
+) -> dict[str, list[Any]]:
+    """As in the performance table, a rep has failed if it ran and gave no estimate.
+
+    A method that never gives one is not failing at its metrics, nor at rows that measures are not about.
+    """
+    answered = groups.filled
+    if analysis.performance:
+        estimated = analysis.performance.inputs.answered
+        should_estimate = Measures(groups).applicable if has_measures else groups.ever(estimated)
+        answered = np.where(groups.spread(should_estimate), estimated, answered)
     reps, failed = groups.count(answered), groups.count(~answered & ~groups.not_run)
     failed_cells = {number: cell.failed for number, cell in enumerate(analysis.record.cells)}
     return {
@@ -189,9 +200,10 @@ def _values(rows: Sequence[_Row], quantities: Sequence[Quantity], *, ranges: boo
     for quantity in quantities:
         of_group = quantity.summary.estimates()
         for row in rows:
-            cells = [of_group[group] if group >= 0 else MISSING for group in row.groups]
-            estimates = [cell.estimate for cell in cells]
-            ends = (float(np.min(estimates)), float(np.max(estimates))) if ranges else ()
-            for suffix, value in zip(_SUFFIXES, (*average(cells), *ends), strict=False):
+            cells = [of_group[group] for group in row.groups if group >= 0]
+            cells = [cell for cell in cells if not math.isnan(cell.estimate)]
+            estimates = [cell.estimate for cell in cells] or [math.nan]
+            extent = (min(estimates), max(estimates), len(cells)) if ranges else ()
+            for suffix, value in zip(_SUFFIXES, (*average(cells or [MISSING]), *extent), strict=False):
                 columns[quantity.name + suffix].append(value)
     return columns

@@ -45,9 +45,14 @@ def cautions(analysis: Analysis, table: Tabulation) -> list[str]:
         sentences.append(f"{analysis.status.capitalize()}. {progress(analysis)}")
     if table.wild:
         sentences.append(f"{count(table.wild, 'wild estimate')}, which the report lists, are not left out.")
-    names = [quantity.name for quantity in table.quantities]
-    if table.averaged and table.frame[names].isna().to_numpy().any():
-        sentences.append("An average is missing if any of its cells has no value.")
+    if table.averaged and any(
+        table.frame[f"{quantity.name}_cells"].between(1, table.frame["n_cells"] - 1).any()
+        for quantity in table.quantities
+    ):
+        sentences.append(
+            "Some means cover only the cells that have a value, and say how many. "
+            "Means over different cells cannot be compared."
+        )
     return sentences
 
 
@@ -58,12 +63,16 @@ def _entries(frame: pd.DataFrame, name: str) -> list[str]:
             continue
         if values[f"{name}_n"] not in (0, values["n_reps"]):
             entries[row] += f" [n={values[f'{name}_n']:,}]"
-        if values["n_cells"] > 1:
+        cells = values.get(f"{name}_cells", 1)
+        if cells > 1:
             # The ends of a range are single cells, which are less precise than their mean.
-            places = places_for(values[f"{name}_mcse"] * values["n_cells"] ** 0.5)
+            mcse = values[f"{name}_mcse"] * cells**0.5
+            places = places_for(mcse) if mcse > 1e-12 * abs(values[name]) else None  # Less is rounding error.
             ends = values[f"{name}_min"], values[f"{name}_max"]
             low, high = (significant(end) if places is None else fixed(end, places) for end in ends)
             entries[row] += f"\n{low} to {high}"
+        if cells < values["n_cells"]:
+            entries[row] += f"\n{cells:,} of {values['n_cells']:,} cells"
     return entries
 
 

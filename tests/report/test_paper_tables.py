@@ -69,14 +69,54 @@ def test_rows_are_selected_and_ordered_as_asked(bench):
     assert list(rows[0])[-3:] == ["coverage", "coverage_mcse", "coverage_n"]
 
 
-def test_a_cell_without_results_leaves_the_average_missing(bench):
+@pytest.mark.parametrize("name", ["t.md", "t.tex"])
+def test_a_mean_that_lacks_a_cell_says_so(bench, name):
     code = """
-        run = lambda cell, rng: {"method": "a", "estimate": rng.normal() + 1 / cell["n"], "truth": 0}
-        study = Study("s", grid(n=[0, 1]), 5, 1, run)
+        run = lambda cell, rng: {"method": "a", "estimate": 4 / cell["n"], "truth": 0}
+        study = Study("s", grid(n=[0, 1, 2]), 5, 1, run)
     """
     [row] = rows_of(bench.init(code).work(), by=["method"])
-    assert (row["bias"], row["bias_min"], row["n_reps"], row["n_failed"]) == ("", "", "5", "5")
-    assert "An average is missing" in make(bench, "t.md", by=["method"]).read_text()
+    assert (row["bias"], row["bias_min"], row["bias_cells"]) == ("3.0", "2.0", "2")
+    assert (row["n_cells"], row["n_reps"], row["n_failed"]) == ("3", "10", "5")
+    text = make(bench, name, by=["method"]).read_text()
+    assert "2 of 3 cells" in text
+    assert "cannot be compared" in text
+
+
+def test_a_method_that_never_gave_an_estimate_failed_in_every_rep(bench):
+    code = """
+        run = lambda cell, rng: [
+            {"method": m, "estimate": e, "truth": 0, "k": 1} for m, e in [("a", rng.normal()), ("dead", None)]
+        ]
+        study = Study("s", grid(n=[1, 2]), 5, 1, run)
+    """
+    _, dead = rows_of(bench.init(code).work(), by=["method"])
+    assert (dead["n_reps"], dead["n_failed"], dead["bias"]) == ("0", "10", "")
+    _, dead = rows_of(bench, by=["method"], measures=["k"])
+    assert (dead["n_reps"], dead["n_failed"]) == ("10", "0")
+
+
+def test_the_range_of_a_constant_is_not_shown_to_the_last_bit(bench):
+    code = 'study = Study("s", grid(n=[10, 40]), 35, 1, lambda cell, rng: {"x": cell["n"] ** -0.5})'
+    assert "0.158 to 0.316 " in make(bench.init(code).work(), "t.md", by=["method"]).read_text()
+
+
+VECTORS = """
+    cells = grid(v=[(0.1234567891, 3), (0.5, 3)], n=[1, 2], p=[0.5])
+    study = Study("s", cells, 3, 1, lambda cell, rng: {"estimate": cell["v"][0], "truth": 0})
+"""
+
+
+@pytest.mark.parametrize("level", ["[0.123,3]", "[0.123, 3]", "[0.1234567891,3]"])
+def test_where_takes_a_vector_as_the_table_shows_it(bench, level):
+    [row] = rows_of(bench.init(VECTORS).work(), by=["v"], where=[f"v={level}"])
+    assert float(row["bias"]) == pytest.approx(0.1234567891)
+
+
+def test_numeric_factors_are_numbers_in_a_notebook(bench):
+    bench.init(VECTORS).work()
+    frame = itcq.performance("s", bench.folder / "itcq.db")
+    assert (frame.n.dtype, frame.p.dtype) == ("int64", "float64")
 
 
 def test_a_factor_named_estimand_is_never_averaged_over(bench):
