@@ -44,4 +44,5 @@ def test_the_pilot_runs_from_a_wheel_built_from_a_git_url(tmp_path):
         assert not study["errors"]
     run(site / "bin/itcq", "report", "-o", "report.html", **outside)
     run(site / "bin/itcq", "new", "mine", "--r", **outside)
-    assert (site / "itcq/runtime/r/rfunction.R").is_file()
+    packaged = {path.relative_to(site) for path in (site / "itcq").rglob("*")}
+    assert {path.relative_to(source) for path in (source / "itcq").rglob("*")} <= packaged

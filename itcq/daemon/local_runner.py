@@ -59,9 +59,7 @@ class LocalRunner:
         self._own_errors: dict[StudyKey, set[str]] = defaultdict(set)
         self._jobs: list[Job] = []  # The one in hand is last.
         self._parts: list[Part] = []  # Those of the job in hand that have ended.
-        self._busy: StudyKey | None = (
-            None  # The study whose child has been sent jobs, and has not said 'end'.
-        )
+        self._busy: StudyKey | None = None  # The study whose child has jobs, and has not said 'end'.
         self._deadline = self._looked_at = self._elapsed = 0.0
         self._signalled_at = self._suspended = 0.0
 
@@ -128,9 +126,8 @@ class LocalRunner:
 
     def _start(self, study: StudyKey) -> None:
         child = self._children.get(study)
-        if (
-            child and child.ready and child.process.has_ended
-        ):  # It died between batches, so no task is to blame.
+        if child and child.ready and child.process.has_ended:
+            # It died between batches, so no task is to blame.
             self._discard(study)
         if study not in self._children:
             child = self._children[study] = _Child(ChildProcess())

@@ -23,9 +23,8 @@ from itcq.study.values import Value
 
 _ROUNDING = 1e-8  # Values that differ by less than this share of themselves are the same,
 _ZERO = 1e-13  # and so are those that differ by less than this, as a sum that should be 0 may.
-_QUICK = (
-    5.0  # Seconds. A sample that takes less is run a third and a fourth time before it is said to differ.
-)
+# Seconds. A sample that takes less is run a third and a fourth time before it is said to differ.
+_QUICK = 5.0
 
 
 class Place(NamedTuple):

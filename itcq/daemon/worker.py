@@ -24,9 +24,8 @@ _LONGEST_CLAIM = 2.0
 _WAIT_SHARE = 0.02  # Claims grow when waiting for the database would take more of the time than this.
 _MOST = 5_000  # Tasks in a claim.
 _CELL_BYTES = 2**27  # Of cells' data. When the runner holds more, it lets go of all and starts again.
-_LONGEST_HOLD = (
-    600  # Seconds. A replay check that would hold up a study's tasks for longer waits for its end.
-)
+# Seconds. A replay check that would hold up a study's tasks for longer waits for its end.
+_LONGEST_HOLD = 600
 
 
 class _Stopped(Exception):

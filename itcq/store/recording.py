@@ -143,25 +143,21 @@ class _Writes:
 
     def add(self, outcome: Outcome, claim: Claimed, earlier: Earlier) -> Attempt:
         """Note what to store of an outcome, and return what it leaves in its task's row."""
-        parts, interruption, crashes = outcome.parts, outcome.interruption, claim.crashes
+        parts, crashes = outcome.parts, claim.crashes
         generated = parts[0] if parts and parts[0].data_hash is not None else None
         cpu = sum([part.cpu_seconds or 0 for part in parts]) if parts else None
-        for part in parts:
-            self._log_failures(claim, part, "error")
         if generated and not set(earlier.ended).isdisjoint(generated.remaining):
             self._with_new_data.append(claim.id)
             earlier = earlier.on_new_data()
         elif len(parts) > 1:
             crashes = 0  # A method has ended, so the next one has all its tries.
         has_ended = True
-        if interruption:
-            self._log_failures(claim, interruption.part, interruption.kind)
-            crashes += 1
-            if crashes < TRIES[interruption.kind]:
-                has_ended = False
-            else:
+        if interruption := outcome.interruption:
+            crashes, has_ended = crashes + 1, False
+            if crashes >= TRIES[interruption.kind]:
                 parts, crashes, has_ended = [*parts, interruption.part], 0, not interruption.part.remaining
 
+        self._log_failures(claim, outcome)
         succeeded, error, warnings = earlier.has_success, earlier.error, list(earlier.warnings)
         for part in parts:
             warnings += part.warnings
@@ -200,13 +196,13 @@ class _Writes:
         )
         return not part.results
 
-    def _log_failures(self, claim: Claimed, part: Part, kind: str) -> None:
-        for result in part.results:
-            if result.error:
-                attempt = (claim.study_id, claim.id, claim.attempts, self._worker_id, claim.version_id)
-                self._failures.append(
-                    (*attempt, self._now, result.method, kind, result.error, result.traceback)
-                )
+    def _log_failures(self, claim: Claimed, outcome: Outcome) -> None:
+        failed = [("error", result) for part in outcome.parts for result in part.results if result.error]
+        if interruption := outcome.interruption:
+            failed += [(interruption.kind, result) for result in interruption.part.results]
+        for kind, result in failed:
+            attempt = (claim.study_id, claim.id, claim.attempts, self._worker_id, claim.version_id)
+            self._failures.append((*attempt, self._now, result.method, kind, result.error, result.traceback))
 
     def store(self, tx: Transaction, metrics: Wide, version_id: int) -> None:
         if self._with_new_data:

@@ -98,19 +98,21 @@ def _count(tx: Transaction, attempts: Sequence[Attempt]) -> None:
 def requeue(tx: Transaction, study_id: int, chosen: Condition) -> int:
     """Make the chosen tasks or steps pending, with all their tries. Returns how many there are."""
     own = (task.c.study_id == study_id) & chosen
-    tx.run(
-        cell_data.delete().where(cell_data.c.cell_id.in_(select(task.c.cell_id).where(own, task.c.id < 0)))
-    )
+    _forget_cell_data(tx, own)
     return tx.run(_TO_PENDING.where(own).values(crashes=0)).rowcount
 
 
 def withdraw(tx: Transaction, study_id: int, chosen: Condition) -> int:
     """Delete the chosen tasks or steps. Returns how many there were."""
     own = (task.c.study_id == study_id) & chosen
-    tx.run(
-        cell_data.delete().where(cell_data.c.cell_id.in_(select(task.c.cell_id).where(own, task.c.id < 0)))
-    )
+    _forget_cell_data(tx, own)
     return tx.run(task.delete().where(own)).rowcount
+
+
+def _forget_cell_data(tx: Transaction, tasks: Condition) -> None:
+    # A step's id is negative, which lets the primary key find the steps.
+    of_steps = select(task.c.cell_id).where(tasks, task.c.id < 0)
+    tx.run(cell_data.delete().where(cell_data.c.cell_id.in_(of_steps)))
 
 
 def fail(tx: Transaction, study_id: int, chosen: Condition, error: object) -> None:

@@ -4,6 +4,7 @@ EDIT_AND_UNDO = """
 settings, marker = Path("k.txt"), Path("edited")
 if cell["n"] == 2 and not marker.exists():
     marker.touch()
+    time.sleep(0.5)  # The earlier tasks' answers are read meanwhile, so this task is not cut short.
     settings.write_text("2")
 k = int(settings.read_text())
 if k == 2:
@@ -14,7 +15,7 @@ return {"k": k}
 
 def test_a_task_that_read_an_edit_which_was_undone_runs_again(itcq):
     itcq.write("k.txt", "1")
-    itcq("run", itcq.study(EDIT_AND_UNDO, files="['k.txt']"))
+    itcq("run", itcq.study(EDIT_AND_UNDO, files="['k.txt']"), "-j", 1)
     assert (itcq.folder / "edited").exists()
     assert itcq.rows("SELECT k, count(*) FROM results_toy GROUP BY k") == [(1, 10)]
 

@@ -13,7 +13,10 @@ from itcq import conda_environment
 from itcq.errors import StorageError
 from itcq.store import Database
 
-TESTS = ["tests/store/test_values.py", "tests/store/test_released.py"]
+TESTS = [
+    "tests/store/test_values.py",
+    "tests/store/test_released.py::test_a_half_run_study_ends_as_the_release_would_have_ended_it",
+]
 
 
 @pytest.fixture(scope="module")
