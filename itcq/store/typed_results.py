@@ -1,5 +1,6 @@
 """A study's results with the narrowest exact type for each column, as R would hold them."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -28,10 +29,17 @@ def typed_results(tx: Transaction, name: str) -> pd.DataFrame:
         if column in results.metrics and results.kinds[column] == {"str"}:
             orders[column] = []
     for column, registered in orders.items():
-        texts = frame[column].astype(object).map(_text, na_action="ignore")
-        levels = [*(_text(level) for level in registered if level is not None), *texts.dropna().unique()]
+        numbers = {_text(level) for level in registered if isinstance(level, int | float)}
+        label = partial(_label, numbers=numbers)
+        texts = frame[column].astype(object).map(label, na_action="ignore")
+        levels = [*(label(level) for level in registered if level is not None), *texts.dropna().unique()]
         frame[column] = pd.Categorical(texts, list(dict.fromkeys(levels)))
     return frame
+
+
+def _label(level: Any, numbers: set[str]) -> str:
+    """Text that reads like one of the factor's numbers is put in quotes, so that the two stay apart."""
+    return level_json(level) if isinstance(level, str) and level in numbers else _text(level)
 
 
 def _text(level: Any) -> str:

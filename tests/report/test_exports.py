@@ -24,6 +24,7 @@ from itcq.cli.data import export
 from itcq.cli.pack import pack
 from itcq.errors import ItcqError
 from itcq.report.passwords import Passwords
+from itcq.store.typed_results import typed_results
 
 TYPES = """
     def method(data, cell, rng):
@@ -60,6 +61,12 @@ def test_r_reads_an_export_with_its_types_and_merges_it(bench, rscript, caplog):
     subprocess.run([rscript, "check.R"], cwd=bench.folder, check=True)
     with pytest.raises(ItcqError, match=r"cannot write \.dta"):
         export("s", bench.folder / "s.dta", str(bench.folder / "itcq.db"))
+
+
+def test_a_number_and_the_same_text_stay_two_levels(bench):
+    bench.init('study = Study("s", grid(k=[3, "3", "x", (1, 2)]), 1, 1, lambda cell, rng: {"y": 1})').work()
+    levels = bench.db.read(lambda tx: typed_results(tx, "s")).k
+    assert list(levels) == list(levels.cat.categories) == ["3", '"3"', "x", "[1,2]"]
 
 
 @pytest.mark.parametrize("command", ["report s -o old.json", "export s -o old.rds", "table s -o old.docx"])

@@ -10,7 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from itcq.runtime.r import rformat
-from itcq.runtime.r.rformat import _CHARACTER, _DOUBLE, _INTEGER, _LIST, _LOGICAL, _NA_INTEGER, _item, _text
+from itcq.runtime.r.rformat import (
+    CHARACTER,
+    DOUBLE,
+    INTEGER,
+    LIST,
+    LOGICAL,
+    NA_INTEGER,
+    encode_item,
+    encode_text,
+)
 
 
 def write_frame(frame: pd.DataFrame, path: Path) -> None:
@@ -18,41 +27,39 @@ def write_frame(frame: pd.DataFrame, path: Path) -> None:
     attributes = {
         "names": _strings(list(frame.columns)),
         "class": _strings(["data.frame"]),
-        "row.names": _numbers(_INTEGER, np.array([_NA_INTEGER, -len(frame)], ">i4")),
+        "row.names": _numbers(INTEGER, np.array([NA_INTEGER, -len(frame)], ">i4")),
     }
-    content = _item(_LIST, [_column(frame[name]) for name in frame.columns], attributes)
+    content = encode_item(LIST, [_column(frame[name]) for name in frame.columns], attributes)
     # With no name or date in it, the same results give the same file.
-    path.write_bytes(gzip.compress(rformat._HEADER + content, compresslevel=1, mtime=0))
+    path.write_bytes(gzip.compress(rformat.HEADER + content, compresslevel=1, mtime=0))
 
 
 def _column(column: pd.Series) -> bytes:
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.cat.codes.to_numpy(np.int64)
         factor = {"levels": _strings(list(column.cat.categories)), "class": _strings(["factor"])}
-        return _numbers(_INTEGER, np.where(codes < 0, _NA_INTEGER, codes + 1).astype(">i4"), factor)
+        return _numbers(INTEGER, np.where(codes < 0, NA_INTEGER, codes + 1).astype(">i4"), factor)
     if column.dtype.kind == "b":
-        return _numbers(
-            _LOGICAL, column.astype("Int64").to_numpy(np.int64, na_value=_NA_INTEGER).astype(">i4")
-        )
+        return _numbers(LOGICAL, column.astype("Int64").to_numpy(np.int64, na_value=NA_INTEGER).astype(">i4"))
     if column.dtype.kind == "i":
         largest = max(-int(column.min()), int(column.max())) if column.notna().any() else 0
         if largest < 2**31:
-            return _numbers(_INTEGER, column.to_numpy(np.int64, na_value=_NA_INTEGER).astype(">i4"))
+            return _numbers(INTEGER, column.to_numpy(np.int64, na_value=NA_INTEGER).astype(">i4"))
         if largest > 2**53:  # R has no number that could hold it.
             column = column.astype("string")
     if column.dtype.kind in "if":
         values = column.to_numpy(float, na_value=np.nan)
-        missing = np.uint64(int.from_bytes(rformat._NA_DOUBLE))
-        return _numbers(_DOUBLE, np.where(np.isnan(values), missing, values.view(np.uint64)).astype(">u8"))
+        missing = np.uint64(int.from_bytes(rformat.NA_DOUBLE))
+        return _numbers(DOUBLE, np.where(np.isnan(values), missing, values.view(np.uint64)).astype(">u8"))
     return _strings([None if pd.isna(value) else str(value) for value in column.tolist()])
 
 
 def _numbers(kind: int, values: NDArray[Any], attributes: Mapping[str, bytes] | None = None) -> bytes:
-    return _item(kind, values.view(f"V{values.itemsize}").tolist(), dict(attributes or {}))
+    return encode_item(kind, values.view(f"V{values.itemsize}").tolist(), dict(attributes or {}))
 
 
 def _strings(texts: list[Any]) -> bytes:
-    return _item(_CHARACTER, [_text(text) for text in texts], {})
+    return encode_item(CHARACTER, [encode_text(text) for text in texts], {})
 
 
 def read_value(content: bytes) -> Any:
@@ -64,20 +71,18 @@ def read_value(content: bytes) -> Any:
     return _ValueReader(content[rformat.HEADER_BYTES :]).value()
 
 
-class _ValueReader(rformat._Reader):
+class _ValueReader(rformat.Reader):
     def value(self) -> Any:
-        flags = self._integer()
+        flags = self.integer()
         kind = flags & 0xFF
-        if kind == rformat._NULL:
+        if kind == rformat.NULL:
             return None
-        length = self._integer()
-        items = (
-            [self.value() for _ in range(length)] if kind == _LIST else self._contents(kind, length, flags)
-        )
-        attributes = self._attributes() if flags & rformat._HAS_ATTRIBUTES else {}
+        length = self.integer()
+        items = [self.value() for _ in range(length)] if kind == LIST else self.contents(kind, length, flags)
+        attributes = self.attributes() if flags & rformat.HAS_ATTRIBUTES else {}
         names, classes = attributes.get("names"), attributes.get("class", ())
-        if kind != _LIST:
-            return items if kind == rformat._RAW else _vector(kind, items, attributes)
+        if kind != LIST:
+            return items if kind == rformat.RAW else _vector(kind, items, attributes)
         if "data.frame" in classes:
             return _frame(dict(zip(names or (), items, strict=True)))
         is_keyed = names is not None and len(set(names)) == length
@@ -89,12 +94,12 @@ def _vector(kind: int, items: Sequence[Any], attributes: Mapping[str, Any]) -> A
     if "factor" in classes:
         codes = [-1 if code is None else code - 1 for code in items]
         return pd.Categorical.from_codes(codes, pd.Index(attributes["levels"]), ordered="ordered" in classes)
-    if kind == _DOUBLE or (kind == _INTEGER and None in items):
+    if kind == DOUBLE or (kind == INTEGER and None in items):
         values = np.array(items, float)
-    elif kind == rformat._COMPLEX:
+    elif kind == rformat.COMPLEX:
         values = np.array(items, float).view(complex)
     else:
-        values = np.array(items, object if kind == _CHARACTER or None in items else None)
+        values = np.array(items, object if kind == CHARACTER or None in items else None)
     if "Date" in classes or "POSIXct" in classes:
         return pd.to_datetime(values, unit="D" if "Date" in classes else "s")
     if "dim" in attributes:

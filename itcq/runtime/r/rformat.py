@@ -10,14 +10,14 @@ import struct
 from collections.abc import Mapping
 from typing import Any
 
-_SYMBOL, _PAIR, _TEXT, _LOGICAL, _INTEGER, _DOUBLE, _COMPLEX = 1, 2, 9, 10, 13, 14, 15
-_CHARACTER, _LIST, _RAW, _NULL, _REFERENCE = 16, 19, 24, 254, 255
-_IS_OBJECT, _HAS_ATTRIBUTES, _HAS_TAG, _IS_LATIN1, _IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 14, 1 << 15
-_HEADER = b"X\n" + struct.pack(">3i", 2, 0x040000, 0x020300)
-_NA_INTEGER = -(2**31)
-_NA_DOUBLE = struct.pack(">2I", 0x7FF00000, 1954)
+SYMBOL, PAIR, TEXT, LOGICAL, INTEGER, DOUBLE, COMPLEX = 1, 2, 9, 10, 13, 14, 15
+CHARACTER, LIST, RAW, NULL, REFERENCE = 16, 19, 24, 254, 255
+IS_OBJECT, HAS_ATTRIBUTES, HAS_TAG, IS_LATIN1, IS_UTF8 = 1 << 8, 1 << 9, 1 << 10, 1 << 14, 1 << 15
+HEADER = b"X\n" + struct.pack(">3i", 2, 0x040000, 0x020300)
+NA_INTEGER = -(2**31)
+NA_DOUBLE = struct.pack(">2I", 0x7FF00000, 1954)
 _pack_two = struct.Struct(">2i").pack
-HEADER_BYTES = len(_HEADER)
+HEADER_BYTES = len(HEADER)
 
 
 class Record(dict[str, Any]):
@@ -38,7 +38,7 @@ def serialize(value: Any) -> bytes:
     A mapping becomes a named list, or a data frame if it holds columns of one length. A sequence
     becomes a vector, a 2-D array a matrix, None NA, and bytes the integers that they spell.
     """
-    return _HEADER + _encode(value)
+    return HEADER + _encode(value)
 
 
 def unserialize(content: bytes) -> Any:
@@ -48,8 +48,8 @@ def unserialize(content: bytes) -> Any:
     Other attributes are checked and left out.
     """
     try:
-        if content[:6] == _HEADER[:6]:
-            return _Reader(content[HEADER_BYTES:]).item()
+        if content[:6] == HEADER[:6]:
+            return Reader(content[HEADER_BYTES:]).item()
     except (struct.error, IndexError, TypeError) as error:
         raise ValueError("This is not R's data.") from error
     raise ValueError("This is not R's data.")
@@ -57,15 +57,15 @@ def unserialize(content: bytes) -> Any:
 
 def _encode(value: Any) -> bytes:
     if isinstance(value, Raw):
-        return _pack_two(_RAW, len(value)) + value
+        return _pack_two(RAW, len(value)) + value
     if isinstance(value, Items):
-        return _item(_LIST, [_encode(item) for item in value], {})
+        return encode_item(LIST, [_encode(item) for item in value], {})
     if isinstance(value, bytes):
-        return _pack_two(_INTEGER, len(value) // 4) + value
+        return _pack_two(INTEGER, len(value) // 4) + value
     if isinstance(value, Mapping) or hasattr(value, "columns"):
         return _named_list(dict(value), may_be_frame=not isinstance(value, Record))
     if getattr(value, "ndim", 0) == 1 and getattr(value, "dtype", None) == "float64":
-        return _pack_two(_DOUBLE, len(value)) + bytes(value.__array__().astype(">f8").tobytes())
+        return _pack_two(DOUBLE, len(value)) + bytes(value.__array__().astype(">f8").tobytes())
     if getattr(value, "ndim", 0) > 1:
         return _vector(value.ravel(order="F").tolist(), dim=_integers(*value.shape))
     return _vector(list(value) if _is_column(value) else [value])
@@ -79,31 +79,33 @@ def _named_list(items: dict[Any, Any], *, may_be_frame: bool) -> bytes:
     attributes = {"names": _vector([str(name) for name in items])}
     lengths = {len(item) if _is_column(item) else None for item in items.values()}
     if may_be_frame and len(lengths) == 1 and (rows := lengths.pop()) is not None:
-        attributes |= {"class": _vector(["data.frame"]), "row.names": _integers(_NA_INTEGER, -rows)}
-    return _item(_LIST, [_encode(item) for item in items.values()], attributes)
+        attributes |= {"class": _vector(["data.frame"]), "row.names": _integers(NA_INTEGER, -rows)}
+    return encode_item(LIST, [_encode(item) for item in items.values()], attributes)
 
 
 def _vector(values: list[Any], **attributes: bytes) -> bytes:
     values = [value.item() if hasattr(value, "item") else value for value in values]
     known = [value for value in values if value is not None]
     if all(isinstance(value, bool) for value in known):
-        return _item(_LOGICAL, [_integer(_NA_INTEGER if v is None else v) for v in values], attributes)
+        return encode_item(LOGICAL, [_integer(NA_INTEGER if v is None else v) for v in values], attributes)
     if all(isinstance(value, int | float) for value in known):
-        return _item(_DOUBLE, [_double(value) for value in values], attributes)
+        return encode_item(DOUBLE, [_double(value) for value in values], attributes)
     # pandas marks missing text with NaN.
     values = [None if isinstance(value, float) and math.isnan(value) else value for value in values]
     if all(isinstance(value, str | None) for value in values):
-        return _item(_CHARACTER, [_text(value) for value in values], attributes)
+        return encode_item(CHARACTER, [encode_text(value) for value in values], attributes)
     kinds = " and ".join(sorted({type(value).__name__ for value in known}))
     raise TypeError(f"R cannot be sent {kinds} in one vector: use numbers, booleans or text.")
 
 
-def _item(kind: int, elements: list[bytes], attributes: dict[str, bytes]) -> bytes:
+def encode_item(kind: int, elements: list[bytes], attributes: dict[str, bytes]) -> bytes:
     if not attributes:
         return _pack_two(kind, len(elements)) + b"".join(elements)
-    flags = kind | _HAS_ATTRIBUTES | (_IS_OBJECT if "class" in attributes else 0)
-    pairs = [_pack_two(_PAIR | _HAS_TAG, _SYMBOL) + _text(name) + item for name, item in attributes.items()]
-    return b"".join([_pack_two(flags, len(elements)), *elements, *pairs, _integer(_NULL)])
+    flags = kind | HAS_ATTRIBUTES | (IS_OBJECT if "class" in attributes else 0)
+    pairs = [
+        _pack_two(PAIR | HAS_TAG, SYMBOL) + encode_text(name) + item for name, item in attributes.items()
+    ]
+    return b"".join([_pack_two(flags, len(elements)), *elements, *pairs, _integer(NULL)])
 
 
 def _integer(value: int) -> bytes:
@@ -111,25 +113,25 @@ def _integer(value: int) -> bytes:
 
 
 def _integers(*values: int) -> bytes:
-    return _item(_INTEGER, [_integer(value) for value in values], {})
+    return encode_item(INTEGER, [_integer(value) for value in values], {})
 
 
 def _double(value: float | None) -> bytes:
     if isinstance(value, int) and float(value) != value:
         raise ValueError(f"R cannot hold the integer {value} exactly: send it as text.")
-    return _NA_DOUBLE if value is None else struct.pack(">d", value)
+    return NA_DOUBLE if value is None else struct.pack(">d", value)
 
 
-def _text(value: str | None) -> bytes:
+def encode_text(value: str | None) -> bytes:
     if value is None:
-        return _pack_two(_TEXT, -1)
+        return _pack_two(TEXT, -1)
     if "\0" in value:
         raise ValueError(f"R cannot hold the NUL character in {value!r}.")
     encoded = value.encode()
-    return _pack_two(_TEXT | _IS_UTF8, len(encoded)) + encoded
+    return _pack_two(TEXT | IS_UTF8, len(encoded)) + encoded
 
 
-class _Reader:
+class Reader:
     def __init__(self, content: bytes) -> None:
         self._read = io.BytesIO(content).read
         self._symbols: list[str] = []
@@ -138,45 +140,45 @@ class _Reader:
         layout = struct.Struct(f">{count}{code}")
         return layout.unpack(self._read(layout.size))
 
-    def _integer(self) -> int:
+    def integer(self) -> int:
         return int(struct.unpack(">i", self._read(4))[0])
 
     def item(self) -> Any:
-        flags = self._integer()
+        flags = self.integer()
         kind = flags & 0xFF
-        if kind == _NULL:
+        if kind == NULL:
             return None
-        value = self._contents(kind, self._integer(), flags)
-        names = self._attributes().get("names") if flags & _HAS_ATTRIBUTES else None
-        return dict(zip(names, value, strict=True)) if kind == _LIST and names is not None else value
+        value = self.contents(kind, self.integer(), flags)
+        names = self.attributes().get("names") if flags & HAS_ATTRIBUTES else None
+        return dict(zip(names, value, strict=True)) if kind == LIST and names is not None else value
 
-    def _contents(self, kind: int, length: int, flags: int) -> Any:
-        if kind == _TEXT:
-            encoding = "latin-1" if flags & _IS_LATIN1 else "utf-8"
+    def contents(self, kind: int, length: int, flags: int) -> Any:
+        if kind == TEXT:
+            encoding = "latin-1" if flags & IS_LATIN1 else "utf-8"
             return None if length < 0 else self._read(length).decode(encoding, "backslashreplace")
-        if kind in (_DOUBLE, _COMPLEX):
-            numbers = self._numbers(length if kind == _DOUBLE else 2 * length, "d")
+        if kind in (DOUBLE, COMPLEX):
+            numbers = self._numbers(length if kind == DOUBLE else 2 * length, "d")
             return tuple(None if math.isnan(x) else x for x in numbers)
-        if kind in (_LOGICAL, _INTEGER):
-            cast = bool if kind == _LOGICAL else int
-            return tuple(None if x == _NA_INTEGER else cast(x) for x in self._numbers(length, "i"))
-        if kind == _RAW:
+        if kind in (LOGICAL, INTEGER):
+            cast = bool if kind == LOGICAL else int
+            return tuple(None if x == NA_INTEGER else cast(x) for x in self._numbers(length, "i"))
+        if kind == RAW:
             return self._numbers(length, "s")[0]
-        if kind in (_CHARACTER, _LIST):
+        if kind in (CHARACTER, LIST):
             items = [self.item() for _ in range(length)]
-            return items if kind == _LIST else tuple(items)
+            return items if kind == LIST else tuple(items)
         raise ValueError("This holds more than data.")
 
-    def _attributes(self) -> dict[str, Any]:
+    def attributes(self) -> dict[str, Any]:
         attributes = {}
-        while (flags := self._integer()) != _NULL:
-            tag = self._integer()
-            if flags & (0xFF | _HAS_ATTRIBUTES | _HAS_TAG) != _PAIR | _HAS_TAG:
+        while (flags := self.integer()) != NULL:
+            tag = self.integer()
+            if flags & (0xFF | HAS_ATTRIBUTES | HAS_TAG) != PAIR | HAS_TAG:
                 raise ValueError("This holds more than data.")
-            if tag & 0xFF == _SYMBOL:
+            if tag & 0xFF == SYMBOL:
                 self._symbols.append(self.item())
                 name = self._symbols[-1]
-            elif tag & 0xFF == _REFERENCE and tag >> 8:
+            elif tag & 0xFF == REFERENCE and tag >> 8:
                 name = self._symbols[(tag >> 8) - 1]
             else:
                 raise ValueError("This holds more than data.")
