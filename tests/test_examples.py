@@ -93,7 +93,7 @@ def test_the_r_manuals_first_study_runs_and_is_read_back(itcq):
     itcq("init", itcq.write("means.R", study))
     itcq("work")
     assert itcq.report()["findings"][0]["outcome"] == "fails"  # The t interval covers about 90% at n = 10.
-    itcq("export", "means", "-o", "means.csv")
+    itcq("export", "means", "-o", "means.rds")
     printed = pd.read_csv(io.StringIO(in_r(reading, itcq.folder)), sep=r"\s+")
     assert list(printed.n) == [10, 50, 10, 50]
     assert abs(printed.bias).max() < 0.04
