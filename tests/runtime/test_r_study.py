@@ -88,6 +88,31 @@ def test_each_part_has_its_own_error_warnings_and_times(tmp_path):
     ] * 2
 
 
+def test_tasks_end_alike_once_a_long_study_has_had_the_server_compiled(tmp_path):
+    top = """
+        untidy <- function(data) {
+          found <- c(digits = getOption("digits"), files = length(dir(tempdir())), draw = data + runif(1))
+          options(digits = 3); file.create(tempfile()); closeAllConnections(); warning("untidy")
+          found
+        }
+        compiled <- function() {
+          server <- Find(function(frame) exists("attempt", frame), sys.frames())
+          c(is = typeof(.Internal(bodyCode(get("attempt", server)))) == "bytecode")
+        }
+    """
+    methods = "list(untidy = untidy, fails = function() stop('singular'), compiled = compiled)"
+    generate = "function(cell) if (cell$n == 5) rnorm(1) else stop('skipped')"
+    with prepared(write_study(tmp_path, top, generate=generate, methods=methods)) as runtime:
+        tasks = [Task(CELL, 1), Task(CELL, 2)]
+        before = run(runtime, tasks)
+        run(runtime, [Task('{"n":9}', rep) for rep in range(500)])
+        after = run(runtime, tasks)
+    assert (rows(before, "compiled"), rows(after, "compiled")) == ([{"is": False}] * 2, [{"is": True}] * 2)
+    for old, new in zip(before, after, strict=True):
+        assert (new.warnings, new.data_hash) == (old.warnings, old.data_hash)
+        assert rows([old], "compiled") or new.results == old.results
+
+
 def test_a_crash_comes_after_every_part_that_ended_and_the_next_batch_has_a_new_r(tmp_path):
     crash = "function(data, cell) if (cell$n == 9) quit() else c(x = cell$k)"
     path = write_study(

@@ -17,7 +17,7 @@ run_profile <- function() {
 
 # Without a `locale` the study is being registered, and gets that of its author's R.
 load_file <- function(path, state, kind, locale = current_locale()) {
-  include(if (kind == "study") c("study.R", "tasks.R", "saving.R", "reporting.R") else "rfunction.R")
+  include(if (kind == "study") c("study.R", "tasks.R", "compiling.R", "saving.R", "reporting.R") else "rfunction.R")
   earlier <- names(opened)
   attempt({
     impose_locale(locale)

@@ -174,6 +174,7 @@ run_methods <- function(cell, states, resumed, deadline) {
 }
 
 run_batch <- function(cells, resumed, states, seconds) {
+  compile_when_worthwhile(length(states))
   lap()
   deadline <- clocks[[1L]] + seconds
   parts <- length(states) / length(cells)
