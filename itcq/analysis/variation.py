@@ -13,6 +13,7 @@ from itcq.stats.estimate import Floats, Mask
 FALSE_ALARMS = 0.001
 FEWEST_REPS = 30  # An MCSE from fewer is rough, and skewed errors can make it far too small.
 _ROUGH = 0.001  # A test that rests on a rough MCSE needs a p-value that is smaller by this factor.
+_GROSS = 4  # SDs
 
 
 class Excess(NamedTuple):
@@ -119,6 +120,7 @@ def _t_tests(cells: Summary, target: float) -> Floats:
 
     A few reps of a skewed or discrete estimator often miss its rare values, and so look both precise and
     biased. A cell that is small or constant is therefore taken to vary at least as much as the average one.
+    That is not needed for an error of many times the cell's own SD.
     """
     from scipy.special import stdtr
 
@@ -132,5 +134,9 @@ def _t_tests(cells: Summary, target: float) -> Floats:
         usual = np.sqrt(np.mean(known.mcse**2 * known.n) / cells.n)
         mcse = np.where(borrows, np.maximum(mcse, usual), mcse)
         df = np.where(borrows, _pooled_df(known), df)
-    p_values = 2 * stdtr(df, -np.abs(cells.estimate - target) / mcse) / np.where(is_small, _ROUGH, 1)
-    return np.where(np.isinf(cells.estimate), 0, p_values)
+    error = np.abs(cells.estimate - target)
+    tail = stdtr(df, -error / mcse)
+    is_gross = ~are_constant(cells) & (error > _GROSS * cells.mcse * np.sqrt(cells.n))
+    tail[is_gross] = np.minimum(tail, stdtr(cells.n - 1, -error / cells.mcse))[is_gross]
+    tail[np.isinf(error)] = 0
+    return np.asarray(2 * tail / np.where(is_small, _ROUGH, 1))

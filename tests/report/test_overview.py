@@ -74,6 +74,12 @@ def test_a_plain_bias_from_few_reps_is_never_called_none(bench, reps, shift, wor
     assert words in bench.init(f'study = Study("s", grid(sign=[-1, 1]), {reps}, 1, {run})').work().words()
 
 
+def test_a_noisy_cell_does_not_hide_a_gross_bias_in_a_precise_one(bench):
+    run = 'lambda cell, rng: {"estimate": rng.normal(0.5, cell["sd"]), "truth": 0}'
+    words = bench.init(f'study = Study("s", grid(sd=[0.05, 10]), 20, 1, {run})').work().words()
+    assert "is biased in 1 of 1 cell" in words
+
+
 def test_cells_with_few_reps_or_none_are_counted_apart(bench):
     code = """
         def run(cell, rng):
