@@ -35,6 +35,7 @@ from itcq.rounding import (
     elide,
 )
 from itcq.study.findings import Figure, Table
+from itcq.study.rows import Failure
 
 _DRAWN = 24  # findings of one study whose checks get a figure
 _ROOM = {"html": BROWSER, "text": Room(100)}
@@ -64,7 +65,7 @@ class Composer:
             yield Paragraph(f"Study {analysis.name}", tone="note")
         yield from summary(analysis)
         for error in analysis.rule_errors.values():
-            yield Verbatim(error.traceback)
+            yield from _traceback(error)
         yield from _section("Across the cells", [*self._overview(analysis)])
         if analysis.has_started:
             yield from self._findings(analysis)
@@ -181,7 +182,7 @@ class Composer:
         for part, error in analysis.errors.items():
             if part not in analysis.rule_errors:
                 yield Paragraph(error, f"The study's {part} could not be made.", "warning")
-                yield Verbatim(error.traceback)
+                yield from _traceback(error)
         for figure in analysis.figures:
             yield from self._picture(analysis, figure)
         for table in analysis.tables:
@@ -226,6 +227,12 @@ class Composer:
             tasks = Column("tasks", [f"{n:,}" for n in record.warnings.values()], numeric=True, key=True)
             texts = Column("warning", [elide(text, 600) for text in record.warnings])
             yield Grid([tasks, texts], self._label("Table"), "The commonest warnings.")
+
+
+def _traceback(error: Failure) -> Iterator[Block]:
+    """One without frames, as from R, would only repeat the message."""
+    if '  File "' in error.traceback:
+        yield Verbatim(error.traceback)
 
 
 def _section(title: str, blocks: Sequence[Block]) -> list[Block]:
