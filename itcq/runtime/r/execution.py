@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from itcq.errors import StudyError
 from itcq.runtime.r import rformat, streams
 from itcq.runtime.r.messages import in_r_terms
+from itcq.runtime.r.pacing import Pace
 from itcq.runtime.r.rformat import Items, Raw, Record
 from itcq.runtime.r.session import LOADING_STATE, Reply, RError, Session
 from itcq.study import cell_data
@@ -25,8 +26,6 @@ from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and their characters.
 _STATES = 4_000  # The most that one request holds, which is 10 MB.
-# Being woken for each part would cost more than a quick part does, so those are read after a pause.
-_QUICK, _PAUSE, _SMALL = 0.000_5, 0.002, 4_000  # seconds, seconds and bytes
 _TYPES: dict[str, Callable[[float], Any]] = {"numeric": float, "integer": int, "logical": bool}
 _NO_REPLY = Reply()
 
@@ -61,7 +60,7 @@ class Execution:
         self._layouts: dict[str | None, _Layout | list[Result]] = {}
         self._final_states = FinalStates("set.seed()")
         self._is_busy = False
-        self._pause = 0.0
+        self._pace = Pace(0)
 
     def run_cell(self, key: str) -> Part:
         state = streams.cell_state(self._design.seed, key, pilot=self._pilot)
@@ -92,6 +91,7 @@ class Execution:
         """Returns whether R stopped at the deadline."""
         self._serve({task.cell for task in tasks}, data)
         self._is_busy = True
+        self._pace = Pace(len(tasks) * (1 + len(self._methods)))
         self.session.send(
             "run_batch",
             cells=[self._numbers[task.cell] for task in tasks],
@@ -149,12 +149,16 @@ class Execution:
 
     def _receive(self, *, may_pause: bool = False) -> _Ending:
         reply = _NO_REPLY
-        numbers, content = self.session.process.receive(self._pause if may_pause else 0)
+        process = self.session.process
+        if may_pause and not process.has_unread and (pause := self._pace.pause()):
+            time.sleep(pause)
+        numbers, content, size = process.receive()
         if not numbers:
             reply = self.session.read_reply(content)
-            numbers, content = self.session.process.receive()
+            numbers, content, rest = process.receive()
+            size += rest
         wall_seconds, cpu_seconds, is_late = numbers[:3]
-        self._pause = _PAUSE if wall_seconds < _QUICK and len(content) < _SMALL else 0
+        self._pace.note(wall_seconds, size)
         return _Ending(wall_seconds, cpu_seconds, is_late, numbers[3:5], numbers[5:], content, reply)
 
     def _results(self, ending: _Ending, method: str | None) -> list[Result]:

@@ -10,7 +10,6 @@ import select
 import signal
 import struct
 import subprocess
-import time
 import weakref
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +26,7 @@ _READ = 1 << 16  # A pipe's capacity.
 class Message(NamedTuple):
     numbers: tuple[float, ...]
     content: bytes
+    size: int  # The bytes that it took in the pipe.
 
 
 class RProcess:
@@ -72,6 +72,11 @@ class RProcess:
         """Whether it has not been stopped, and belongs to this process and not to one that forked it."""
         return self.stop.alive and self._owner == os.getpid()
 
+    @property
+    def has_unread(self) -> bool:
+        """Whether some of the next message has already been taken from the pipe."""
+        return bool(self._received)
+
     def kill(self) -> None:
         self._process.kill()
         self.stop()
@@ -88,15 +93,10 @@ class RProcess:
             self.kill()
             raise
 
-    def receive(self, pause: float = 0) -> Message:
-        """The next message. If R has died, `Crashed` comes only after all that it had sent.
-
-        If none has come yet, this first sleeps for `pause` seconds, in which several may gather.
-        """
+    def receive(self) -> Message:
+        """The next message. If R has died, `Crashed` comes only after all that it had sent."""
         received = self._received
         if len(received) < _COUNTS.size:
-            if pause:
-                time.sleep(pause)
             self._wait_for(_COUNTS.size)
         count, length = map(int, _COUNTS.unpack_from(received))
         start = _COUNTS.size + 8 * count
@@ -105,7 +105,7 @@ class RProcess:
         numbers = struct.unpack_from(f"={count}d", received, _COUNTS.size)
         content = bytes(received[start : start + length])
         del received[: start + length]
-        return Message(numbers, content)
+        return Message(numbers, content, start + length)
 
     def _wait_for(self, size: int) -> None:
         try:
