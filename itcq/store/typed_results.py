@@ -24,7 +24,8 @@ def typed_results(tx: Transaction, name: str) -> pd.DataFrame:
     orders: dict[str, list[Any]] = {"method": list(description.about.methods)}
     for column in results.factors:
         if "str" in results.kinds[column]:
-            orders[column] = [cell.get(column) for cell in description.design.cells.values()]
+            in_cells = [cell.get(column) for cell in description.design.cells.values()]
+            orders[column] = [*description.about.orders.get(column, ()), *in_cells]
     for column in ESTIMAND_NAMES:
         if column in results.metrics and results.kinds[column] == {"str"}:
             orders[column] = []

@@ -66,6 +66,7 @@ class About:
     timeout: float | None = None
     memory_limit: int | None = None
     locale: dict[str, str] = field(default_factory=dict)  # How R sorts and parses, in every worker.
+    orders: dict[str, list[str]] = field(default_factory=dict)  # The levels of each R factor.
     fingerprints: Fingerprints | None = None
 
     @classmethod
@@ -88,6 +89,7 @@ class About:
             timings=list(study.timings),
             timeout=None if study.timeout is None else float(study.timeout),
             memory_limit=study.memory_limit,
+            orders=study.orders,
         )
 
     def to_json(self) -> str:

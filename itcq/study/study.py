@@ -94,6 +94,7 @@ class Study:
             self._check_size("has", len(self.cells) * self.repeats)
         self._cells = keyed_cells(self.cells)
         self.cells = list(self._cells.values())
+        self.orders: dict[str, list[str]] = {}  # The levels of each R factor, as the study orders them.
         self.seed = whole(self.seed, "`seed`", minimum=0)
         for name in ("run", "per_cell", "decide", "prepare", "tables", "figures"):
             given = getattr(self, name)

@@ -159,6 +159,14 @@ def test_a_study_in_r_goes_on_from_its_pack_and_gives_a_notebook_its_data(itcq, 
     assert (data["m"].tolist(), data["named"]["b"]) == ([[1, 3, 5], [2, 4, 6]], 2)
 
 
+def test_an_export_orders_the_levels_of_an_r_factor_as_the_study_does(itcq, rscript):
+    cells = 'expand.grid(n = 5, sg = factor(c("+ve", "-ve", "\\u00e9"), c("\\u00e9", "-ve", "+ve")))'
+    itcq("run", write_study(itcq.folder, **R_STUDY, cells=cells), "-j", 1)
+    itcq("export", "sim", "-o", "sim.rds")
+    check = f'd <- readRDS("sim.rds"); stopifnot(identical(unique(d$sg), {cells}$sg))'
+    subprocess.run([rscript, "-e", check], cwd=itcq.folder, check=True)
+
+
 def unpacked(command, name, *options):
     """The command in another folder, where the study's pack has been unzipped."""
     said = command("pack", name, "-o", "pack.zip", *options).stderr

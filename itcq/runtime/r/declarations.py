@@ -62,7 +62,9 @@ def build_study(described: Mapping[str, Any]) -> tuple[Study, CellNumbers]:
     arguments["claims"] = [_claim(claim) for claim in _lists(given.get("claims"), "`claims`")]
     numbers = {key: number for number, key in enumerate(cells, 1)}
     pilot_numbers = {key: number for number, key in enumerate(pilot_cells, len(cells) + 1)}
-    return Study(**arguments), CellNumbers(numbers, pilot_numbers or numbers)
+    study = Study(**arguments)
+    study.orders = {name: list(levels) for name, levels in dict(design["orders"] or {}).items()}
+    return study, CellNumbers(numbers, pilot_numbers or numbers)
 
 
 def build_findings(returned: Any) -> list[Finding]:

@@ -57,6 +57,7 @@ read_design <- function(given, repeats) {
   list(
     names = lapply(added, function(cell) as.character(names(cell))),
     levels = lapply(added, function(cell) lapply(seq_along(cell), function(i) as_level(cell[[i]], names(cell)[i]))),
+    orders = if (length(added)) lapply(Filter(is.factor, added[[1]]), function(x) plain(levels(x), "cells")),
     repeats = if (is.function(repeats)) lapply(added, function(cell) as_data(user_code(repeats(cell)), "repeats"))
   )
 }
