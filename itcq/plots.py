@@ -90,13 +90,17 @@ def intervals(
     index: int = 0,
     label: str | None = None,
     horizontal: bool = False,
+    dfs: ArrayLike | None = None,
 ) -> None:
     """Draw estimates with 95% Monte Carlo intervals (1.96 MCSE each way) as series number `index`.
 
-    `positions` are along x, or along y if `horizontal`.
+    `positions` are along x, or along y if `horizontal`. With the MCSEs' degrees of freedom, `dfs`, t
+    quantiles replace the 1.96.
     """
+    from scipy.special import stdtrit
+
     at, values = np.atleast_1d(np.asarray(positions)), np.atleast_1d(floats(estimates))
-    half = Z95 * np.atleast_1d(floats(mcses))
+    half = (Z95 if dfs is None else stdtrit(floats(dfs), 0.975)) * np.atleast_1d(floats(mcses))
     options: dict[str, Any] = {**style(index), "linestyle": "none", "elinewidth": 1.0, "label": label}
     if horizontal:
         ax.errorbar(values, at, xerr=half, **options)

@@ -1,4 +1,4 @@
-// Multilevel network meta-regression (ML-NMR) with a binary or an M-spline survival outcome.
+// Multilevel network meta-regression (ML-NMR) with a binary, a normal or an M-spline survival outcome.
 //
 // Arms 1 and 2 (P and A) have individual data. Every later pair of arms (P and B) is a study that
 // reports only the mean and SD of each covariate, so its likelihood is averaged over Q points.
@@ -8,6 +8,7 @@
 // of arrays. Indexing one element inside a loop silently loses that, hence the slices such as [a:a].
 data {
   int<lower=0, upper=1> survival;
+  int<lower=0, upper=1 - survival> continuous; // With neither, the outcome is binary.
   int<lower=0, upper=1> random_effects;
   int<lower=0, upper=1> regression;
   int<lower=1> S; // studies with aggregate data
@@ -20,6 +21,10 @@ data {
   matrix<lower=0>[p, 2 * S] x_sd;
   matrix[Q, p] points; // on the standard normal scale
   real target_x1;
+
+  vector[continuous * (people[1] + people[2])] y;
+  vector[continuous * 2 * S] y_mean; // of each aggregate arm
+  vector<lower=0>[continuous * 2 * S] y_se;
 
   int<lower=1> B; // spline basis functions
   matrix[survival * sum(events), B] hazard_basis; // M-splines at the event times
@@ -89,6 +94,7 @@ parameters {
   array[random_effects] real<lower=0> tau;
   vector<lower=0>[survival * (S + 1)] sigma;
   matrix[B - 1, survival * (S + 1)] u;
+  array[2 * continuous] real<lower=0> residual_sd; // of each arm with individual data
 }
 model {
   mu ~ normal(0, 100);
@@ -111,7 +117,16 @@ model {
     coefficients = intercept_row * level';
   }
 
-  if (!survival) {
+  if (continuous) {
+    for (a in 1 : 2) {
+      residual_sd[a] ~ normal(0, 5);
+      y[(people_before[a] + 1) : people_before[a + 1]] ~ normal_id_glm(
+        individuals[(people_before[a] + 1) : people_before[a + 1]], 0, coefficients[ : , a], residual_sd[a]);
+    }
+    // The identity link would allow one point at the mean. All are used, as any other link needs.
+    matrix[nodes, 2 * S] eta = grid * coefficients[ : , 3 : arms];
+    y_mean ~ normal(equal_weights' * eta, y_se);
+  } else if (!survival) {
     for (a in 1 : 2) {
       0 ~ bernoulli_logit_glm(signed_individuals[(people_before[a] + 1) : people_before[a + 1]], 0,
                               coefficients[ : , a]);

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ INTERCEPT = -0.5
 SLOPE = 0.3
 EFFECT = {"P": 0.0, "A": -0.3, "B": -0.5}
 INTERACTION = {"P": 0.0, "A": 0.2, "B": 0.3}
+MEAN_RANGE = (-1.0, 1.0)  # The aggregate studies' covariate means are spaced evenly over this.
+RESIDUAL_SD = 1.0
 WEIBULL_SHAPE = 1.3
 WEIBULL_SCALE = 20.0
 CENSORING = (5.0, 40.0)
@@ -29,7 +31,10 @@ class Arm:
     study: int
     treatment: str
     events: NDArray[np.bool_]
-    times: Floats | None  # None for a binomial outcome.
+    times: Floats | None  # Only for survival.
+    values: Floats | None = field(
+        default=None, kw_only=True
+    )  # Only for a normal outcome, which has no events.
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,7 @@ def simulate_network(cell: Cell, rng: np.random.Generator) -> Network:
     individual = [simulate_arm(cell, 0, treatment, 0.0, INDIVIDUAL_ARM_SIZE, rng) for treatment in "PA"]
     aggregate = [
         summarise(simulate_arm(cell, study, treatment, mean, AGGREGATE_ARM_SIZE, rng))
-        for study, mean in enumerate(np.linspace(-1, 1, cell["S"]).tolist(), start=1)
+        for study, mean in enumerate(np.linspace(*MEAN_RANGE, cell["S"]).tolist(), start=1)
         for treatment in "PB"
     ]
     return Network(individual, aggregate)
@@ -75,6 +80,9 @@ def simulate_arm(
     eta = INTERCEPT + SLOPE * x.sum(axis=1) + EFFECT[treatment] + INTERACTION[treatment] * x[:, 0]
     if cell["outcome"] == "binomial":
         return IndividualArm(study, treatment, rng.random(size) < 1 / (1 + np.exp(-eta)), None, x)
+    if cell["outcome"] == "normal":
+        values = rng.normal(eta, RESIDUAL_SD)
+        return IndividualArm(study, treatment, np.zeros(size, bool), None, x, values=values)
     failure = WEIBULL_SCALE * np.exp(-eta / WEIBULL_SHAPE) * rng.weibull(WEIBULL_SHAPE, size)
     censoring = rng.uniform(*CENSORING, size)
     return IndividualArm(study, treatment, failure <= censoring, np.minimum(failure, censoring), x)
@@ -82,7 +90,5 @@ def simulate_arm(
 
 def summarise(arm: IndividualArm) -> AggregateArm:
     """What a publication would report of this arm."""
-    x = arm.covariates
-    return AggregateArm(
-        arm.study, arm.treatment, arm.events, arm.times, x.mean(axis=0), x.std(axis=0, ddof=1)
-    )
+    mean, sd = arm.covariates.mean(axis=0), arm.covariates.std(axis=0, ddof=1)
+    return AggregateArm(arm.study, arm.treatment, arm.events, arm.times, mean, sd, values=arm.values)

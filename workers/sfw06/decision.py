@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from itcq import Check, Finding
+from itcq import Check, Finding, Study
 
 from . import design
 from .design import DEFAULT_POINTS, describe
@@ -35,18 +35,19 @@ def decide(results: pd.DataFrame, subject: str) -> list[Finding]:
     rows = finished(results)
     primary = [(configuration, elasticities(rows, configuration)) for configuration in design.PRIMARY]
     mixing = falsifier(primary)
+    default = default_comparator(rows, subject)
     # These two pool many timings with few fits, so the fits must also suffice by themselves.
     findings = [
         replace(
             verdict(primary, subject),
             rests_on=mixing.checks,
-            caveats=[*processor_caveats(rows), *mixing_caveats(rows)],
+            caveats=[*default_caveats(default), *processor_caveats(rows), *mixing_caveats(rows)],
         ),
         mixing,
         replace(factorization(primary), rests_on=mixing.checks),
         positive_control(rows),
         null_control(rows),
-        default_comparator(rows, subject),
+        default,
         product_sufficiency(rows),
     ]
     return [_unless_incomplete(finding) for finding in findings]
@@ -77,6 +78,13 @@ def verdict(primary: Primary, subject: str) -> Finding:
         outcome, meaning = "mixed", "neither the claim that integration rows bind nor its refutation holds"
     text = f"In {subject}, {meaning}: the elasticity in Q is {_by_effects(bind, REFUTED)}."
     return Finding("primary", outcome, text, [*bind, *refute], title="Where the cost binds")
+
+
+def default_caveats(default: Finding) -> list[str]:
+    """Where the refuting sentence holds at the default Q, which the protocol sets against any verdict."""
+    enough = Study.min_complete * design.REPEATS["E1"] * len(design.POINTS)
+    is_measured = all(check.value.n >= enough for check in default.checks)
+    return [default.text] if is_measured and default.outcome != "none" else []
 
 
 def processor_caveats(rows: pd.DataFrame) -> list[str]:
@@ -152,9 +160,10 @@ def linear_cost_rejected(rows: pd.DataFrame) -> bool:
 
 def null_control(rows: pd.DataFrame) -> Finding:
     """Whether Q leaves the cost alone in a model that integrates nothing."""
-    many, few = ({**design.NULL_CONTROL, "Q": Q} for Q in (512, 32))
-    check = _same_cost("ratio", "t_grad at Q=512 over Q=32", rows, many, few)
-    facts = f"With no regression, 16 times the points take {check.shown()} times as long"
+    few, many = design.ALL_POINTS
+    cells = ({**design.NULL_CONTROL, "Q": Q} for Q in (many, few))
+    check = _same_cost("ratio", f"t_grad at Q={many} over Q={few}", rows, *cells)
+    facts = f"With no regression, {many // few} times the points take {check.shown()} times as long"
     meanings = "the harness measures the model", "the harness measures something other than the model"
     return _control("null_control", "Null control", [check], facts, meanings)
 
@@ -177,27 +186,28 @@ def default_comparator(rows: pd.DataFrame, subject: str) -> Finding:
         f"In {subject} at the default Q = {DEFAULT_POINTS}, integration is under half of a gradient in "
         f"{len(names)} of the {len(checks)} binomial configurations"
     )
-    text += f", so the refuting sentence holds there: {'; '.join(names)}." if names else "."
+    text += f", so the refuting sentence holds there whatever e_C is: {'; '.join(names)}." if names else "."
     caveats = [SWITCH_POINT_WARNING] if linear_cost_rejected(rows) else []
     return Finding("default_comparator", _share(checks), text, checks, caveats=caveats, title="Default Q")
 
 
 def product_sufficiency(rows: pd.DataFrame) -> Finding:
-    """Whether four times the points cost as much as four times the studies."""
+    """Whether more points cost as much as that many times more studies."""
+    few, many = design.STUDIES
+    times = many // few
     checks = [
         _same_cost(
             "{outcome}_{effects}_p{p}_Q{Q}".format(**configuration, Q=Q),
-            "{outcome} {effects} p={p}: S=4 Q={more} over S=16 Q={Q}".format(
-                **configuration, Q=Q, more=4 * Q
-            ),
+            "{outcome} {effects} p={p}".format_map(configuration)
+            + f": S={few} Q={times * Q} over S={many} Q={Q}",
             rows,
-            {**configuration, "S": 4, "Q": 4 * Q},
+            {**configuration, "S": few, "Q": times * Q},
             {**configuration, "Q": Q},
         )
         for configuration in design.CONFIGURATIONS
-        if configuration["S"] == 16
+        if configuration["S"] == many
         for Q in design.POINTS
-        if 4 * Q in design.POINTS
+        if times * Q in design.POINTS
     ]
     text = (
         f"A gradient costs about the same in {sum(check.passed for check in checks)} of the {len(checks)} "

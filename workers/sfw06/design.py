@@ -10,8 +10,13 @@ Cell = Mapping[str, Any]
 SEED = 20261606
 OUTCOMES = ["binomial", "mspline"]
 EFFECTS = ["fixed", "random"]
+STUDIES = [4, 16]
+COVARIATES = [2, 5]
 POINTS = [32, 64, 128, 256, 512]
+ALL_POINTS = (POINTS[0], POINTS[-1])
 DEFAULT_POINTS = 64
+REPEATS = {"E1": 5, "E2": 3}
+INTERNAL_KNOTS = 7
 
 # E1: the user CPU spent on gradients in one timing, and the SD of the point they are taken at.
 TIMING_SECONDS = 1.0
@@ -24,10 +29,12 @@ DRAWS = 500
 MAX_TREEDEPTH = 10
 TARGET_ACCEPTANCE = {"fixed": 0.8, "random": 0.95}
 TARGET_X1 = 0.5
+PRIMARY_POINTS = [32, 128, 512]
+SURVIVAL_POINTS = (32, 128)
 
 
 # A configuration is a model and a size of network: every factor but the experiment and Q.
-CONFIGURATIONS = grid(outcome=OUTCOMES, effects=EFFECTS, S=[4, 16], p=[2, 5], regression=True)
+CONFIGURATIONS = grid(outcome=OUTCOMES, effects=EFFECTS, S=STUDIES, p=COVARIATES, regression=True)
 PRIMARY = grid(outcome="binomial", effects=EFFECTS, S=16, p=2, regression=True)
 [SAMPLED_SURVIVAL] = grid(outcome="mspline", effects="fixed", S=4, p=2, regression=True)
 [POSITIVE_CONTROL] = grid(outcome="mspline", effects="fixed", S=16, p=5, regression=True)
@@ -40,9 +47,9 @@ def _cells(experiment: str, configurations: Sequence[Cell], points: Sequence[int
 
 CELLS = [
     *_cells("E1", CONFIGURATIONS, POINTS),
-    *_cells("E1", [NULL_CONTROL], [32, 512]),
-    *_cells("E2", PRIMARY, [32, 128, 512]),
-    *_cells("E2", [SAMPLED_SURVIVAL], [32, 128]),
+    *_cells("E1", [NULL_CONTROL], ALL_POINTS),
+    *_cells("E2", PRIMARY, PRIMARY_POINTS),
+    *_cells("E2", [SAMPLED_SURVIVAL], SURVIVAL_POINTS),
 ]
 # The ends of each slope and ratio behind the verdict and its controls, and one pair with equal rows.
 PILOT_CELLS = [
@@ -54,11 +61,11 @@ PILOT_CELLS = [
 PILOT_REPEATS = 2
 
 
-def check_levels(cell: Cell) -> None:
+def check_levels(cell: Cell, outcomes: Sequence[str] = (*OUTCOMES, "normal")) -> None:
     """Refuse a level that the models lack, which would otherwise be measured as another."""
     known: dict[str, Sequence[object]] = {
         "experiment": ["E1", "E2"],
-        "outcome": OUTCOMES,
+        "outcome": list(outcomes),
         "effects": EFFECTS,
         "regression": [True, False],
     }
@@ -68,8 +75,8 @@ def check_levels(cell: Cell) -> None:
 
 
 def repeats(cell: Cell) -> int:
-    """Five timings of each E1 cell, and three fits of each E2 cell."""
-    return 5 if cell["experiment"] == "E1" else 3
+    """The timings of an E1 cell, or the fits of an E2 cell."""
+    return REPEATS[cell["experiment"]]
 
 
 def timing_seconds(cell: Cell) -> float:

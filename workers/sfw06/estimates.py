@@ -13,7 +13,7 @@ import numpy as np
 
 from itcq.stats import Estimate, mean
 
-from .design import DEFAULT_POINTS, POINTS, Cell
+from .design import ALL_POINTS, DEFAULT_POINTS, POINTS, Cell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,6 @@ _NUMBERS = [
     *("t_grad", "load_average"),
     *("G", "fit_cpu", "ess_bulk", "ess_tail", "rhat", "divergence_rate", "treedepth"),
 ]
-ALL_POINTS = (POINTS[0], POINTS[-1])
 
 
 def finished(results: pd.DataFrame) -> pd.DataFrame:

@@ -30,8 +30,8 @@ def make_figures(results: pd.DataFrame) -> list[Figure]:
     if any(not math.isnan(elasticities(rows, each).e_C.estimate) for each in design.PRIMARY):
         caption = (
             "The elasticity of CPU per effective draw in Q, and its two parts, with 95% Monte Carlo "
-            f"intervals. Integration rows bind if both totals are at least {ROWS_BIND}; the claim is refuted "
-            f"if both are at most {REFUTED}."
+            f"intervals from t. Integration rows bind if both totals are at least {ROWS_BIND}; the claim is "
+            f"refuted if both are at most {REFUTED}."
         )
         figures.append(Figure("elasticity", partial(_draw_elasticity, rows), caption))
     if timed := [each for each in design.CONFIGURATIONS if len(select(rows, cells_of("E1", each)))]:
@@ -57,10 +57,12 @@ def _draw_elasticity(rows: pd.DataFrame, canvas: Canvas) -> None:
     parts = {"e_g": "Arithmetic, e_g", "e_G": "Geometry, e_G", "e_C": "Total, e_C"}
     for index, configuration in enumerate(design.PRIMARY):
         slopes = elasticities(rows, configuration)
-        estimates, mcses, _ = zip(*(getattr(slopes, part) for part in parts), strict=True)
+        values = [getattr(slopes, part) for part in parts]
+        estimates, mcses, _ = zip(*values, strict=True)
+        dfs = [value.df or math.inf for value in values]
         positions = np.arange(len(parts)) + 0.24 * index - 0.12
         label = f"{configuration['effects'].capitalize()} effects"
-        plots.intervals(ax, positions, estimates, mcses, index=index, label=label, horizontal=True)
+        plots.intervals(ax, positions, estimates, mcses, index=index, label=label, horizontal=True, dfs=dfs)
     ax.axvline(0, color=plots.GREY, linewidth=0.5)
     plots.threshold(ax, REFUTED, f"refuted: ≤ {REFUTED}", axis="x")
     plots.threshold(ax, ROWS_BIND, f"rows bind: ≥ {ROWS_BIND}", axis="x")
@@ -68,7 +70,7 @@ def _draw_elasticity(rows: pd.DataFrame, canvas: Canvas) -> None:
     ax.set(
         ylim=(2.5, -0.7),
         xlim=(None, max(1.0, ax.get_xlim()[1])),
-        xlabel="Elasticity in Q (binomial, S=16, p=2)",
+        xlabel="Elasticity in Q ({outcome}, S={S}, p={p})".format_map(design.PRIMARY[0]),
     )
     canvas.legend(loc="outside upper center", ncols=2)
 

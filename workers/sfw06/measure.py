@@ -18,10 +18,18 @@ import numpy as np
 from . import design
 from .data import simulate_network
 from .design import Cell
-from .model import parameter_shapes, stan_data
-from .toolchain import installation
+from .model import POSITIVE, parameter_shapes, stan_data
+from .toolchain import installation, limited_executable
 
 STEP = 1e-30  # Too small to move the point.
+
+
+class OutOfTime(Exception):
+    """A chain was stopped at its limit. The fit would have needed more than `cpu` seconds of user CPU."""
+
+    def __init__(self, cpu: float) -> None:
+        super().__init__(cpu)
+        self.cpu = cpu
 
 
 def measure(cell: Cell, rng: np.random.Generator) -> dict[str, Any]:
@@ -50,7 +58,7 @@ def draw_point(data: dict[str, Any], rng: np.random.Generator) -> dict[str, Any]
     point = {
         name: rng.normal(0, design.TIMING_POINT_SD, shape) for name, shape in parameter_shapes(data).items()
     }
-    return point | {name: np.exp(point[name]) for name in ("tau", "sigma")}
+    return point | {name: np.exp(point[name]) for name in POSITIVE}
 
 
 def time_gradient(cpu_of: Callable[[int], float], seconds: float) -> dict[str, float]:
@@ -82,39 +90,45 @@ def leapfrog_cpu(folder: Path, steps: int) -> float:
     return _children_cpu() - before
 
 
-def compiled_model() -> cmdstanpy.CmdStanModel:
-    """The compiled program, for cmdstanpy to run."""
+def compiled_model(limit: int | None = None) -> cmdstanpy.CmdStanModel:
+    """The compiled program, for cmdstanpy to run. With a `limit`, a run stops after so many CPU seconds."""
     cmdstanpy.set_cmdstan_path(str(installation().folder))
     # It would announce every chain, and warn of divergences that are measured here as results.
     logging.getLogger("cmdstanpy").disabled = True
-    return cmdstanpy.CmdStanModel(exe_file=installation().executable)
+    return cmdstanpy.CmdStanModel(exe_file=limited_executable(limit) if limit else installation().executable)
 
 
 def sample(
-    folder: Path, effects: str, seed: int, *, draws: int = design.DRAWS
+    folder: Path, effects: str, seed: int, *, draws: int = design.DRAWS, limit: int | None = None
 ) -> tuple[cmdstanpy.CmdStanMCMC, float]:
     """NUTS on the folder's data.json at the protocol's settings, and the user CPU of its chains."""
-    model = compiled_model()
-    before = _children_cpu()
-    fit = model.sample(
-        data=str(folder / "data.json"),
-        chains=design.CHAINS,
-        parallel_chains=1,
-        iter_warmup=design.WARMUP,
-        iter_sampling=draws,
-        adapt_delta=design.TARGET_ACCEPTANCE[effects],
-        max_treedepth=design.MAX_TREEDEPTH,
-        save_warmup=True,
-        seed=seed,
-        output_dir=folder,
-        show_progress=False,
-    )
+    model = compiled_model(limit)
+    before, whole_before = _children_cpu(), _children_cpu(system=True)
+    try:
+        fit = model.sample(
+            data=str(folder / "data.json"),
+            chains=design.CHAINS,
+            parallel_chains=1,
+            iter_warmup=design.WARMUP,
+            iter_sampling=draws,
+            adapt_delta=design.TARGET_ACCEPTANCE[effects],
+            max_treedepth=design.MAX_TREEDEPTH,
+            save_warmup=True,
+            seed=seed,
+            output_dir=folder,
+            show_progress=False,
+        )
+    except RuntimeError:
+        # cmdstanpy does not pass on the signal that ended a chain, so the CPU tells what did.
+        if limit and _children_cpu(system=True) - whole_before > 0.95 * limit:
+            raise OutOfTime(_children_cpu() - before) from None
+        raise
     return fit, _children_cpu() - before
 
 
 def measure_fit(folder: Path, cell: Cell, rng: np.random.Generator) -> dict[str, float]:
     """The cost of one fit, and its diagnostics for the contrast of B with A."""
-    fit, cpu = sample(folder, cell["effects"], int(rng.integers(2**31)))
+    fit, cpu = sample(folder, cell["effects"], int(rng.integers(2**31)), limit=cell.get("chain_limit"))
     contrast = fit.summary().loc["contrast"].to_dict()
     kept = fit.draws_pd()
     leapfrogs = int(kept["n_leapfrog__"].sum())
@@ -131,5 +145,6 @@ def measure_fit(folder: Path, cell: Cell, rng: np.random.Generator) -> dict[str,
     }
 
 
-def _children_cpu() -> float:
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+def _children_cpu(*, system: bool = False) -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime if system else usage.ru_utime

@@ -11,11 +11,11 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from .data import Arm, Floats, Network
-from .design import TARGET_X1, Cell
+from .design import INTERNAL_KNOTS, TARGET_X1, Cell
 
-INTERNAL_KNOTS = 7
 ORDER = 4  # cubic
 BASIS_SIZE = INTERNAL_KNOTS + ORDER
+POSITIVE = ("tau", "sigma", "residual_sd")  # The sampler moves the logs of these parameters.
 
 
 def stan_data(network: Network, cell: Cell) -> dict[str, Any]:
@@ -25,6 +25,7 @@ def stan_data(network: Network, cell: Cell) -> dict[str, Any]:
     survival = cell["outcome"] == "mspline"
     return {
         "survival": int(survival),
+        "continuous": int(cell["outcome"] == "normal"),
         "random_effects": int(cell["effects"] == "random"),
         "regression": int(cell["regression"]),
         "S": len(network.aggregate) // 2,
@@ -37,6 +38,7 @@ def stan_data(network: Network, cell: Cell) -> dict[str, Any]:
         "x_sd": np.column_stack([arm.sd for arm in network.aggregate]),
         "points": integration_points(cell["Q"], x.shape[1]),
         "target_x1": TARGET_X1,
+        **_normal_data(network),
         **_spline_data(arms if survival else []),
     }
 
@@ -54,6 +56,7 @@ def parameter_shapes(data: dict[str, Any]) -> dict[str, tuple[int, ...]]:
         "tau": (random,),
         "sigma": (splines,),
         "u": (BASIS_SIZE - 1, splines),
+        "residual_sd": (2 * data["continuous"],),
     }
 
 
@@ -82,6 +85,15 @@ def random_walk(knots: Floats) -> tuple[Floats, Floats]:
 
 def _events_first(arm: Arm) -> np.ndarray[Any, np.dtype[np.intp]]:
     return np.argsort(~arm.events, kind="stable")
+
+
+def _normal_data(network: Network) -> dict[str, Any]:
+    reported = [arm.values for arm in network.aggregate if arm.values is not None]
+    return {
+        "y": [value for arm in network.individual if arm.values is not None for value in arm.values],
+        "y_mean": [values.mean() for values in reported],
+        "y_se": [values.std(ddof=1) / len(values) ** 0.5 for values in reported],
+    }
 
 
 def _spline_data(arms: Sequence[Arm]) -> dict[str, Any]:

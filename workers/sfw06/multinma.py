@@ -18,6 +18,7 @@ _measure = RFunction(Path(__file__).with_suffix(".R"), "measure")
 
 def run(cell: design.Cell, rng: np.random.Generator) -> dict[str, Any]:
     """Simulate a network, then time multinma's gradient on it (E1) or sample from it (E2)."""
+    design.check_levels(cell, design.OUTCOMES)
     [row] = _measure(cell, rng, data=data_frames(simulate_network(cell, rng)), settings=_settings(cell))
     if cell["experiment"] == "E1":
         row["rows"] = design.integration_rows(cell)

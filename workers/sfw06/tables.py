@@ -10,8 +10,8 @@ from itcq.stats import Estimate
 
 from . import design
 from .decision import SWITCH_POINT_WARNING, linear_cost_rejected
+from .design import ALL_POINTS
 from .estimates import (
-    ALL_POINTS,
     cost_line,
     elasticities,
     finished,
@@ -35,17 +35,19 @@ def make_tables(results: pd.DataFrame) -> list[Table]:
     import pandas as pd
 
     rows = finished(results)
+    first, last = ALL_POINTS
+    warning = SWITCH_POINT_WARNING * linear_cost_rejected(rows)
     contents = {
         "elasticities": (
             _elasticities(rows),
-            "Slopes on log Q, from 32 to last_Q, of the logs of t_grad (e_g), G (e_G), their product (e_C) "
-            "and whole-fit CPU per effective draw. The M-spline row decides nothing.",
+            f"Slopes on log Q, from {first} to last_Q, of the logs of t_grad (e_g), G (e_G), their product "
+            "(e_C) and whole-fit CPU per effective draw. The M-spline row decides nothing.",
         ),
         "switch_points": (
             _switch_points(rows),
             "t_grad = a + cQ in microseconds, fitted with relative weights. At the switch point a / c, "
             "integration is half of the cost; there is none unless c is positive. e_g is the slope of log "
-            f"t_grad on log Q, from 32 to 512. {SWITCH_POINT_WARNING * linear_cost_rejected(rows)}".strip(),
+            f"t_grad on log Q, from {first} to {last}. {warning}".strip(),
         ),
         "e2_cells": (
             _fits(rows),
@@ -85,7 +87,10 @@ def _measured_cells(rows: pd.DataFrame, experiment: str) -> Iterator[tuple[desig
 
 
 def _elasticities(rows: pd.DataFrame) -> Iterator[Row]:
-    spans = [*((each, ALL_POINTS) for each in design.PRIMARY), (design.SAMPLED_SURVIVAL, (32, 128))]
+    spans = [
+        *((each, ALL_POINTS) for each in design.PRIMARY),
+        (design.SAMPLED_SURVIVAL, design.SURVIVAL_POINTS),
+    ]
     for configuration, span in spans:
         e_g, e_G, e_C, whole_fit, _ = elasticities(rows, configuration, span)
         if e_C.n:

@@ -7,6 +7,7 @@ import logging
 import os
 import platform
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -58,6 +59,25 @@ def installation() -> Installation:
     except (Blocked, OSError) as error:
         raise Blocked(f"{error}\n{_ADVICE}") from error
     return Installation(folder, version, executable)
+
+
+def limited_executable(seconds: int) -> Path:
+    """A script that runs the program, and has the system stop it after so much CPU.
+
+    A limit on elapsed time would stop a fit sooner on a busy machine than on a quiet one.
+    """
+    executable = installation().executable
+
+    def write(scratch: Path) -> Path:
+        script = scratch / "limited"
+        limits = f"ulimit -c 0\nulimit -S -t {seconds}"
+        script.write_text(f'#!/bin/sh\n{limits}\nexec {shlex.quote(str(executable))} "$@"\n')
+        script.chmod(0o755)
+        return script
+
+    target = executable.with_name(f"{executable.name}-limit-{seconds}")
+    build_once(target, write)
+    return target
 
 
 def find_cmdstan() -> Path:

@@ -88,7 +88,7 @@ def draw_all(frame):
 )
 def test_the_verdict_needs_both_kinds_of_effects_to_agree(e_g, e_G, outcome):
     primary = study.decide(results(power(*e_g), power(*e_G)))[0]
-    assert (primary.id, primary.outcome, primary.caveats) == ("primary", outcome, [])
+    assert (primary.id, primary.outcome) == ("primary", outcome)
     checks = {check.id: check.value for check in primary.checks}
     assert [checks["e_C_fixed"].estimate, checks["e_C_random"].estimate] == pytest.approx(np.add(e_g, e_G))
     assert checks["e_C_fixed"].n == 25 + 9
@@ -173,6 +173,15 @@ def test_product_sufficiency_compares_cells_with_equal_rows(penalty, outcome, pa
     assert (product.outcome, sum(check.passed for check in product.checks)) == (outcome, passed)
     assert len({check.id for check in product.checks}) == 24
     assert product.checks[0].value.estimate == pytest.approx(penalty[0])
+
+
+def test_the_verdict_says_where_the_refuting_sentence_holds_at_the_default():
+    assert findings(results())["primary"].caveats == []
+    frame = results(line(lambda cell: 100 if cell["S"] == 4 else 40))
+    [caveat] = findings(frame)["primary"].caveats
+    assert "in 4 of the 8 binomial configurations" in caveat
+    assert ("random S=4 p=5" in caveat, "S=16" in caveat) == (True, False)
+    assert findings(frame[frame.rep < 3])["primary"].caveats == []
 
 
 def test_the_verdict_has_a_caveat_when_tasks_ran_on_different_processors():

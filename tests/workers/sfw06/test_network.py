@@ -90,7 +90,7 @@ def test_survival_times_are_weibull_with_uniform_censoring(treatment, d, g):
     assert 1 - arm.events.mean() == pytest.approx(censored, abs=0.006)
 
 
-@pytest.mark.parametrize("level", [{"outcome": "normal"}, {"effects": "Random"}, {"experiment": "E3"}])
+@pytest.mark.parametrize("level", [{"outcome": "poisson"}, {"effects": "Random"}, {"experiment": "E3"}])
 def test_a_level_that_the_models_lack_is_refused(level):
     with pytest.raises(ValueError, match="SFW-06 has no"):
         study.run(design.CELLS[0] | level, np.random.default_rng(1))

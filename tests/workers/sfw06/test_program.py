@@ -7,6 +7,7 @@ import cmdstanpy
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from itcq.workers.sfw06 import measure, model
 from itcq.workers.sfw06.data import AggregateArm, IndividualArm, Network, simulate_network
@@ -51,7 +52,7 @@ def constrain(vector, data):
     *pieces, rest = np.split(vector, np.cumsum([np.prod(shape) for shape in shapes.values()]))
     assert not rest.size
     point = {name: piece.reshape(shapes[name], order="F") for name, piece in zip(shapes, pieces, strict=True)}
-    return point | {name: np.exp(point[name]) for name in ("tau", "sigma")}
+    return point | {name: np.exp(point[name]) for name in model.POSITIVE}
 
 
 def stan_density(vector, data):
@@ -72,9 +73,19 @@ def log_expit(eta):
 def plain_density(vector, network, cell, data):
     """The log density, term by term on the log scale. It takes complex numbers, for exact derivatives."""
     at = constrain(vector, data)
-    sds = {"mu": 100, "d": 10, "beta": 10, "gamma": 10, "z": 1, "tau": 5, "sigma": 1, "u": 1}
+    sds = {
+        "mu": 100,
+        "d": 10,
+        "beta": 10,
+        "gamma": 10,
+        "z": 1,
+        "tau": 5,
+        "sigma": 1,
+        "u": 1,
+        "residual_sd": 5,
+    }
     total = -sum(((at[name] / sd) ** 2).sum() for name, sd in sds.items()) / 2
-    total += np.log(at["tau"]).sum() + np.log(at["sigma"]).sum()
+    total += sum(np.log(at[name]).sum() for name in ("tau", "sigma", "residual_sd"))
 
     arms = [*network.individual, *network.aggregate]
     xs = [arm.covariates for arm in network.individual]
@@ -87,6 +98,13 @@ def plain_density(vector, network, cell, data):
             eta = eta + (x - centre) @ at["beta"] + (x - centre)[:, 0] * np.append(0, at["gamma"])[k]
         if k and cell["effects"] == "random":
             eta = eta + at["tau"][0] * at["z"][j]
+        if cell["outcome"] == "normal":
+            if j == 0:
+                sd = at["residual_sd"][k]
+                total -= (((arm.values - eta) / sd) ** 2 / 2 + np.log(sd)).sum()
+            else:
+                total -= (arm.values.mean() - eta.mean()) ** 2 / stats.sem(arm.values) ** 2 / 2
+            continue
         eta = eta[:, None] if j == 0 else eta[None, :]  # people down, integration points across
         if cell["outcome"] == "binomial":
             total += log_mean_exp(log_expit(np.where(events, eta, -eta))).sum()
@@ -127,7 +145,7 @@ def test_log_density_and_gradient_are_multinmas(outcome, effects):
         np.testing.assert_allclose(gradient, rows.gradient, rtol=1e-8)
 
 
-@pytest.mark.parametrize(("outcome", "effects"), MODELS)
+@pytest.mark.parametrize(("outcome", "effects"), [*MODELS, ("normal", "fixed"), ("normal", "random")])
 @pytest.mark.parametrize("scale", [0.1, 2, 4])
 def test_random_points_match_the_plain_model(outcome, effects, scale):
     rng = np.random.default_rng(int(10 * scale))
