@@ -99,6 +99,18 @@ def _with_numbers(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
+class Searched:
+    """Of a claim's `total` cells and estimands, those in which all its checks are `met`, the best first.
+
+    The checks are `shown_at` the best, or else at the one that comes closest.
+    """
+
+    total: int
+    met: list[str]
+    shown_at: str
+
+
+@dataclass(frozen=True)
 class JudgedFinding:
     """A finding as JSON shows it. `shortfall` is empty when every check had all its reps."""
 
@@ -110,10 +122,13 @@ class JudgedFinding:
     control: bool = False
     caveats: list[str] = field(default_factory=list)
     title: str = ""
+    any_cell: Searched | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{**stored, "checks": [JudgedCheck.from_json(check) for check in stored["checks"]]})
+        checks = [JudgedCheck.from_json(check) for check in stored["checks"]]
+        searched = Searched(**stored["any_cell"]) if stored.get("any_cell") else None
+        return cls(**{**stored, "checks": checks, "any_cell": searched})
 
     def withdrawn(self, reason: str) -> Self:
         """The finding without its outcome, and with checks that support nothing."""

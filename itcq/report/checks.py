@@ -2,11 +2,13 @@
 
 import math
 
-from itcq.analysis.verdicts import CellResult, JudgedCheck, Tally
+from itcq.analysis.verdicts import UNDETERMINED, CellResult, JudgedCheck, JudgedFinding, Tally
 from itcq.report.document import CheckLine
-from itcq.rounding import MISSING, fixed, places_against, significant, with_mcse
+from itcq.rounding import MISSING, fixed, listed, places_against, significant, with_mcse
 from itcq.stats.estimate import Z95
 from itcq.study.rule import widened
+
+_NAMED = 4  # cells in a sentence
 
 
 def check_line(check: JudgedCheck) -> CheckLine:
@@ -42,6 +44,32 @@ def _reps(check: JudgedCheck) -> str:
     return f"{check.n:,} with {check.given}, in {check.n_run:,} of {check.n_registered:,}"
 
 
+def where_met(finding: JudgedFinding) -> str:
+    """For a claim with `any_cell` that has an outcome, where all its checks are met together."""
+    searched = finding.any_cell
+    if searched is None or finding.outcome == UNDETERMINED:
+        return ""
+    places = f"of the {searched.total:,} cells and estimands searched"
+    if not searched.met:
+        return (
+            f"All its checks are met together in none {places}. The closest is {_inline(searched.shown_at)}."
+        )
+    names = listed(list(map(_inline, searched.met)), _NAMED)
+    return f"All its checks are met together in {len(searched.met):,} {places}, the best first: {names}."
+
+
+def where_shown(finding: JudgedFinding) -> str:
+    """For a claim with `any_cell`, the one place from which the estimates of its checks come."""
+    if finding.any_cell is None:
+        return ""
+    return f"These estimates are at {_inline(finding.any_cell.shown_at)}. Each count is of one check alone."
+
+
+def _inline(name: str) -> str:
+    """A cell's name for a list, in which semicolons part the entries."""
+    return name.replace("; ", ", ")
+
+
 def misses(check: JudgedCheck, tally: Tally) -> str:
     """How many estimates are outside the rule, beside how many chance would put there."""
     unit = "cells" if tally.total == check.n_cells and tally.cells != "pooled" else "estimates"
@@ -62,7 +90,7 @@ def misses(check: JudgedCheck, tally: Tally) -> str:
 def _cells(check: JudgedCheck, tally: Tally) -> str:
     def shown(cell: CellResult) -> str:
         places = places_against(cell.estimate, cell.mcse, check.allowed)
-        return f"{with_mcse(cell.estimate, cell.mcse, places)} at {cell.name.replace('; ', ', ')}"
+        return f"{with_mcse(cell.estimate, cell.mcse, places)} at {_inline(cell.name)}"
 
     counted = misses(check, tally)
     text = f"{counted[0].upper()}{counted[1:]}."

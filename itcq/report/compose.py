@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from itcq.analysis.analysis import FEW_ROWS, Analysis
 from itcq.analysis.verdicts import UNDETERMINED, JudgedFinding
 from itcq.report.amendments import amendment_blocks
-from itcq.report.checks import check_line
+from itcq.report.checks import check_line, where_met, where_shown
 from itcq.report.document import (
     Block,
     Checks,
@@ -136,9 +136,13 @@ class Composer:
     def _finding(self, analysis: Analysis, finding: JudgedFinding, drawn: bool) -> Iterator[Block]:
         yield Heading(f"{finding.name}: {finding.outcome}", 3)
         yield Paragraph(finding.text)
+        if met := where_met(finding):
+            yield Paragraph(met)
         if finding.shortfall and finding.outcome != UNDETERMINED:
             yield Paragraph(f"{finding.shortfall}.", "Shortfall.", "warning")
         if lines := [check_line(check) for check in finding.checks]:
+            if note := where_shown(finding):
+                yield Paragraph(note, tone="note")
             yield Checks(lines)
             simulated = any(check.n_cells for check in finding.checks)
             yield from self._picture(analysis, checks_figure(finding, lines) if drawn and simulated else None)

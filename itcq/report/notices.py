@@ -138,7 +138,7 @@ def _close_calls(finding: JudgedFinding, result: str) -> str:
     def named(check: JudgedCheck) -> str:
         return f"{check.name} (rule {check.rule})"
 
-    near, counted = [], []
+    near, counted, chosen = [], [], []
     for check in finding.checks:
         if check.result != result:
             continue
@@ -146,9 +146,15 @@ def _close_calls(finding: JudgedFinding, result: str) -> str:
         # A lone miss is near by its own MCSE, even where chance would seldom cause one.
         if tally and tally.cells != "any" and not check.passed and tally.most_by_chance != 0:
             counted.append(f"{named(check)} is {misses(check, tally)}.")
+        elif (
+            tally and tally.cells == "any" and check.passed and (not finding.any_cell or finding.any_cell.met)
+        ):
+            chosen.append(named(check))
         else:
             near.append(named(check))
     sentences = [f"Within 2 MCSE of a threshold: {listed(near)}."] if near else []
+    if chosen:
+        sentences.append(f"The best of so many cells could have met by chance: {listed(chosen)}.")
     return listed([*sentences, *counted], separator=" ")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from itcq.analysis.analysis import Analysis
 from itcq.analysis.verdicts import UNDETERMINED, no_conclusion
+from itcq.report.checks import where_met
 from itcq.report.document import Block, Paragraph
 from itcq.report.notices import notices, progress
 from itcq.report.overview import answers
@@ -32,7 +33,8 @@ def _verdict(analysis: Analysis, title: str) -> Paragraph:
             title = f"stored {title}"
         elif analysis.status in ("pilot", "provisional"):
             title = f"{analysis.status} {title}"
-        return Paragraph(verdict.text, f"{title.capitalize()}: {verdict.outcome}.", "verdict")
+        text = f"{verdict.text} {where_met(verdict)}".rstrip()
+        return Paragraph(text, f"{title.capitalize()}: {verdict.outcome}.", "verdict")
     if not analysis.has_results:
         text = no_conclusion("no task has a result")
         return Paragraph(text, f"{title.capitalize()}: {UNDETERMINED}.", "verdict")

@@ -43,10 +43,13 @@ def claim_blocks(analysis: Analysis) -> Iterator[Block]:
     """The claims as they were registered, in words."""
     for claim in map(restore_claim, analysis.about.claims):
         yield Paragraph(claim.text, f"{claim.id}, a control:" if claim.control else f"{claim.id}:")
-        yield Bullets([f"{check.label or check.id}: {check_in_words(check)}." for check in claim.checks])
+        yield Bullets([f"{each.label or each.id}: {check_in_words(each, claim)}." for each in claim.checks])
     if analysis.about.claims:
+        searches = any(claim.get("any_cell") for claim in analysis.about.claims)
+        unless = ", or for each method in the same cell and estimand if it says so" if searches else ""
         yield Paragraph(
-            "A claim holds if all its checks are met, for each method and estimand that they select. It is "
-            f"undetermined if a cell has under {100 * analysis.about.min_complete:g}% of its reps.",
+            "A claim holds if all its checks are met, for each method and estimand that they select"
+            f"{unless}. It is undetermined if a cell has under {100 * analysis.about.min_complete:g}% of "
+            "its reps.",
             tone="note",
         )

@@ -28,12 +28,14 @@ class Claim:
     """A sentence that `holds` if all its checks pass, and otherwise `fails`.
 
     For a `control`, the outcomes are `passed` and `failed`. A study's first claim is its verdict.
+    With `any_cell` it holds if there is a cell and estimand in which all its checks pass.
     """
 
     id: str
     text: str
     checks: Sequence[Check]
     control: bool = False
+    any_cell: bool = False
 
     def __post_init__(self) -> None:
         if not (isinstance(self.id, str) and self.id.strip() and isinstance(self.text, str)):
@@ -41,7 +43,14 @@ class Claim:
         checks = _listed(self.checks, Check, f"The checks of claim {self.id!r}")
         if not checks:
             raise StudyError(f"Claim {self.id!r} needs at least one check.")
+        if self.any_cell not in (True, False):
+            raise StudyError(f"Claim {self.id!r} needs true or false for `any_cell`, not {self.any_cell!r}.")
         for check in checks:
+            if self.any_cell and check.cells != "every":
+                raise StudyError(
+                    f"Check {check.id!r} of claim {self.id!r} has cells={check.cells!r}, but with `any_cell` "
+                    "the claim chooses one cell for all its checks. Leave `cells` out."
+                )
             if not check.is_computed:
                 raise StudyError(
                     f"Check {check.id!r} of claim {self.id!r} has an Estimate, but a claim is made before "
@@ -71,6 +80,8 @@ def validate_claims(study: Study) -> None:
         for check in claim.checks:
             for mistake in (*selector.mistakes(check.where), *option_mistakes(check, study.methods or None)):
                 raise StudyError(f"Check {check.id!r} of claim {claim.id!r} {mistake}")
+        if claim.any_cell and not set.intersection(*(selector.union(check.where) for check in claim.checks)):
+            raise StudyError(f"Claim {claim.id!r} has `any_cell`, but no cell is in all its checks' `where`.")
 
 
 def named(check: Check, key: str) -> list[Any]:
@@ -123,6 +134,7 @@ def describe_claims(claims: Sequence[Claim]) -> list[Described]:
     """The claims as plain data, which is what the database keeps."""
     return [
         {"id": c.id, "text": c.text, "control": bool(c.control), "checks": list(map(_describe, c.checks))}
+        | ({"any_cell": True} if c.any_cell else {})
         for c in claims
     ]
 
@@ -161,11 +173,11 @@ def restore_claim(described: Described) -> Claim:
         options = dict(stored)
         value = options.pop("measure") if "measure" in options else f"{options.pop('function')}(rows)"
         checks.append(Check(value=value, **options))
-    return Claim(described["id"], described["text"], checks, described["control"])
+    return Claim(described["id"], described["text"], checks, described["control"], "any_cell" in described)
 
 
-def check_in_words(check: Check) -> str:
-    """Such as 'coverage >= 0.93 in every cell where n = 400, method = maic'."""
+def check_in_words(check: Check, claim: Claim) -> str:
+    """Such as 'coverage is >= 0.93 in every cell where n = 400, method = maic'."""
     words = [str(check.value)]
     if check.versus is not None:
         words.append(f"less that of {check.versus}")
@@ -175,7 +187,12 @@ def check_in_words(check: Check) -> str:
     if check.target is not None and check.within_mcse is None:
         words.append(f"(target {check.target:.12g})")
     scopes = {"every": "in every cell", "any": "in at least one cell", "pooled": "on average over the cells"}
-    words.append(scopes[check.cells])
+    if not claim.any_cell:
+        words.append(scopes[check.cells])
+    else:
+        words.append(
+            "in some cell and estimand" if check is claim.checks[0] else "in that same cell and estimand"
+        )
     if all(selections := alternatives(check.where)):
         words.append("where " + "; or ".join(map(_selection_in_words, selections)))
     return " ".join(words)
@@ -208,7 +225,7 @@ def claim_changes(old: list[Described], new: list[Described]) -> Iterator[str]:
                 yield f"  {heading}: {'(a control) ' if claim.control else ''}{claim.text}"
                 for check in claim.checks:
                     label = f" ({check.label})" if check.label else ""
-                    yield f"    {check.id}{label}: {check_in_words(check)}"
+                    yield f"    {check.id}{label}: {check_in_words(check, claim)}"
     if [id for id in before if id in after] != [id for id in after if id in before]:
         yield f"order of claims, of which the first is the verdict: {', '.join(before)} -> {', '.join(after)}"
 

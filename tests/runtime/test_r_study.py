@@ -356,7 +356,8 @@ def test_claims_findings_and_tables_come_from_lists(tmp_path):
         tmp_path,
         top,
         run="identity",
-        claims="list(list(id = 'covers', text = 'It covers.', checks = list(covers), control = TRUE))",
+        claims="list(list(id = 'covers', text = 'It covers.', checks = list(covers), control = TRUE,\n"
+        "any_cell = TRUE))",
         decide="decide",
         tables="function(results) list(kept = structure(results[!is.na(results$s), ], caption = 'Kept'))",
         protocol="list(aims = 'To see.')",
@@ -370,6 +371,7 @@ def test_claims_findings_and_tables_come_from_lists(tmp_path):
         [table] = runtime.tables(results, pd.DataFrame())
         with pytest.raises(StudyError, match=r'^sim\.R, line 4: could not find function "no_such_function"'):
             runtime.decide(results.head(1), pd.DataFrame())
+    assert claim.any_cell
     assert (claim.control, claim.checks[0].where) == (True, {"n": [5, 9], "method": "run"})
     assert (finding.outcome, finding.text, finding.checks[1]) == ("run", "1, NA, 2", claim.checks[0])
     assert finding.checks[0].value.estimate == 1.5

@@ -52,6 +52,20 @@ def test_a_mistake_is_refused_with_its_cause(options, message):
         declare(**options)
 
 
+@pytest.mark.parametrize(
+    ("options", "any_cell", "message"),
+    [
+        ({"cells": "any"}, True, "Leave `cells` out"),
+        ({"where": {"n": 2}}, True, "no cell is in all its checks"),
+        ({}, "yes", "true or false"),
+    ],
+)
+def test_a_claim_that_cannot_search_for_one_cell_is_refused(options, any_cell, message):
+    checks = [Check("x", "x", above=0, where={"n": 1}), Check("y", "y", above=0, **options)]
+    with pytest.raises(StudyError, match=message):
+        Study("s", grid(n=[1, 2]), 5, 1, print, claims=[Claim("c", "So.", checks, any_cell=any_cell)])
+
+
 def test_rounding_in_a_level_is_no_mistake():
     assert declare(where={"rho": [0, 0.3, -0.7]}).claims
 

@@ -16,6 +16,12 @@ MISSING = Estimate(math.nan, math.nan, 0)
 NO_CELL = "draws on no cell of this design"
 
 
+def among(estimates: int) -> float:
+    """How many MCSEs chance may move the farthest of so many estimates, by Bonferroni's correction."""
+    normal = NormalDist()
+    return -normal.inv_cdf(normal.cdf(-NEAR) / estimates)
+
+
 class Series(NamedTuple):
     """A method and an estimand. Either is None where rows do not name it."""
 
@@ -70,9 +76,9 @@ class Evidence:
     @cached_property
     def ranked(self) -> list[Part]:
         """The parts with the one that decides first: the worst, or the best if any one will do."""
-        return sorted(self.parts, key=self._room, reverse=self.check.cells == "any")
+        return sorted(self.parts, key=self.room, reverse=self.check.cells == "any")
 
-    def _room(self, part: Part) -> tuple[bool, float]:
+    def room(self, part: Part) -> tuple[bool, float]:
         """How far inside the rule a part lies: in MCSEs for `within_mcse`, or else on its own scale."""
         estimate, mcse, _ = part.value
         rooms = [limit.room(estimate) for limit in self.check.limits(part.value)]
@@ -81,13 +87,17 @@ class Evidence:
         unit = mcse if self.check.within_mcse is not None and 0 < mcse < math.inf else 1
         return self.meets(part), min(rooms) / unit
 
+    @cached_property
+    def deciding(self) -> Part:
+        return self.ranked[0]
+
     @property
     def value(self) -> Estimate:
-        return self.ranked[0].value if self.parts else MISSING
+        return self.deciding.value if self.parts else MISSING
 
     @property
     def passed(self) -> bool:
-        return bool(self.parts) and not self.problem and self.meets(self.ranked[0])
+        return bool(self.parts) and not self.problem and self.meets(self.deciding)
 
     @cached_property
     def target(self) -> float | None:
@@ -113,22 +123,22 @@ class Evidence:
         if len(self.parts) < 2:
             return check.is_near(self.value)
         if check.cells == "any":
-            deciding = [part for part in self.parts if self.meets(part)] or self.parts
-            each = [check.is_near(part.value) for part in deciding]
-            return all(each) if self.passed else any(each)
+            if not self.passed:
+                return any(check.is_near(part.value) for part in self.parts)
+            farthest = among(len(self.parts))
+            return all(check.is_near(part.value, farthest) for part in self.parts if self.meets(part))
         if self.passed:
             return any(check.is_near(part.value) for part in self.parts)
         return self._chance_explains_misses()
 
     def _chance_explains_misses(self) -> bool:
         """Whether few enough parts are outside, and none is farther than the worst of so many may be."""
-        normal, parts = NormalDist(), len(self.parts)
+        parts = len(self.parts)
         # Without a target, chance does most to a method that is right on the threshold: half its parts miss.
         most = self.chance.most if self.chance else (parts + NEAR * math.sqrt(parts)) / 2
         if len(self.outside) > most:
             return len(self.outside) == 1 and self.check.is_near(self.outside[0].value)
-        farthest = -normal.inv_cdf(normal.cdf(-NEAR) / parts)
-        return all(self.check.is_near(part.value, farthest) for part in self.outside)
+        return all(self.check.is_near(part.value, among(parts)) for part in self.outside)
 
     @property
     def reading(self) -> Reading:

@@ -1,11 +1,21 @@
 """A study's findings held against what it registered: no outcome stands on too few reps."""
 
 import math
+from dataclasses import replace
 
 from itcq.analysis.checks.evaluator import Evaluator
 from itcq.analysis.checks.evidence import Evidence, Part
 from itcq.analysis.checks.forecast import forecast
-from itcq.analysis.verdicts import UNDETERMINED, CellResult, JudgedCheck, JudgedFinding, Tally, no_conclusion
+from itcq.analysis.checks.search import InOnePlace, Place, Search
+from itcq.analysis.verdicts import (
+    UNDETERMINED,
+    CellResult,
+    JudgedCheck,
+    JudgedFinding,
+    Searched,
+    Tally,
+    no_conclusion,
+)
 from itcq.study.claims import Claim
 from itcq.study.findings import Check, Finding
 from itcq.study.rule import FEW, degrees_of_freedom, span
@@ -24,14 +34,32 @@ class Judge:
         self._minimum = rows.about.min_complete
 
     def claim(self, claim: Claim) -> JudgedFinding:
-        if all(self._evaluator.evidence(check).passed for check in claim.checks):
+        own = list(map(self._evaluator.evidence, claim.checks))
+        if not claim.any_cell or any(each.problem for each in own):
+            return self._claim(claim, own)
+        search = Search(own)
+        if not search.places:
+            return JudgedFinding.undetermined(claim, "its checks share no cell and estimand")
+        met, best = list(map(self._describe, search.met)), self._describe(search.places[0])
+        return replace(
+            self._claim(claim, search.evidence()), any_cell=Searched(len(search.places), met, best)
+        )
+
+    def _describe(self, place: Place) -> str:
+        names = self._evaluator.rows.describe(place.cell), place.estimand
+        return "; ".join(filter(None, names)) or "the only cell"
+
+    def _claim(self, claim: Claim, own: list[Evidence]) -> JudgedFinding:
+        if all(each.passed for each in own):
             outcome, text = "passed" if claim.control else "holds", claim.text
         else:  # The author's sentence by itself would state what was not found.
             outcome, text = "failed" if claim.control else "fails", f"This does not hold: “{claim.text}”"
-        return self.finding(Finding(claim.id, outcome, text, claim.checks, control=claim.control))
+        return self._finding(Finding(claim.id, outcome, text, control=claim.control), own)
 
     def finding(self, finding: Finding) -> JudgedFinding:
-        own = [self._evaluator.evidence(check) for check in finding.checks]
+        return self._finding(finding, list(map(self._evaluator.evidence, finding.checks)))
+
+    def _finding(self, finding: Finding, own: list[Evidence]) -> JudgedFinding:
         needed = [*own, *map(self._evaluator.evidence, finding.rests_on)]
         shortfall, reason = self._shortfall(needed, has_checks=bool(own))
         problems = [f"{_name(each.check)} {self._problem(each)}" for each in needed if each.problem]
@@ -132,7 +160,8 @@ class Judge:
             given=check.given,
             n_run=run,
             tally=self._tally(evidence) if len(evidence.parts) > 1 else None,
-            forecast=forecast(evidence, self._evaluator),
+            # One check's chance of failing says nothing of whether all will be met together.
+            forecast=None if isinstance(evidence, InOnePlace) else forecast(evidence, self._evaluator),
         )
 
     def _tally(self, evidence: Evidence) -> Tally:
