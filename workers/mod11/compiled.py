@@ -1,4 +1,4 @@
-"""What the kernels share: how they are compiled, how long their chains run, and a fast normal density.
+"""What the kernels share: how they are compiled, and a fast normal density.
 
 Kernels are given their work space, because allocating in numba is slow to compile. `fastmath` stays off: with
 it, a kernel loaded from the cache need not round as a freshly compiled one does, and a result would depend on
@@ -21,9 +21,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Without inlining, a call counts references to its arrays and doubles a chain's time. No step is called
 # from C, and leaving that wrapper out shortens compilation.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "forceinline": True, "no_cfunc_wrapper": True}
-
-ITERATIONS = 3000
-BURN_IN = 1000
 
 BELL_END, BELL_STEPS = 120.0, 32
 BELL = np.array([math.exp(-0.5 * i / BELL_STEPS) for i in range(int(BELL_END) * BELL_STEPS + 1)])

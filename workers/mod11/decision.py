@@ -12,17 +12,25 @@ from itcq.stats import Estimate
 
 from . import random_effects
 from .data import TARGET_COVARIATE, generate
-from .design import NULL_CONTROL, POSITIVE_CONTROL, PRIMARY, SEED, TEMPERED, TEMPERING
+from .design import (
+    COVERAGE,
+    GAIN,
+    GAIN_MCSES,
+    NULL_CONTROL,
+    POSITIVE_CONTROL,
+    PRIMARY,
+    PRIOR_DEPENDENCE,
+    SEED,
+    SHIFT,
+    TEMPERED,
+    TEMPERING,
+)
 from .gaussian import moments
 from .measures import Measures
 
 if TYPE_CHECKING:
     import pandas as pd
 
-GAIN = 0.05
-COVERAGE = (0.93, 0.97)
-PRIOR_DEPENDENCE = 0.5
-SHIFT = 0.1
 ROUNDING = 1e-8  # What the flat control allows, since it is exact.
 
 NAMES = {"re": "random effects", "t": "t", "dp": "DP"}
@@ -43,7 +51,7 @@ def decide(results: pd.DataFrame) -> list[Finding]:
 
 def primary(measures: Measures) -> Finding:
     """Does the DP predict better than random effects, from a partition that the data choose?"""
-    gain, coverage = _gain(measures, GAIN, beyond_mcse=2), _coverage("coverage", measures, "dp")
+    gain, coverage = _gain(measures, GAIN, beyond_mcse=GAIN_MCSES), _coverage("coverage", measures, "dp")
     ratio = _prior_dependence(measures)
     if gain.passed and coverage.passed and ratio.passed:
         outcome = "established"
@@ -55,8 +63,8 @@ def primary(measures: Measures) -> Finding:
     elif not gain.passed and Check("R", ratio.value, at_least=PRIOR_DEPENDENCE).passed:
         outcome = "refuted"
         text = (
-            "With six studies the DP mixture shows no established gain over random effects, and its "
-            "clustering largely restates its prior."
+            f"With {PRIMARY['J']} studies the DP mixture shows no established gain over random effects, and "
+            "its clustering largely restates its prior."
         )
     else:
         outcome = "mixed"
@@ -121,8 +129,8 @@ def flat_tempering() -> Finding:
         "the variance does not double": Check(
             "variance_ratio",
             ratio,
-            at_least=2 - ROUNDING,
-            at_most=2 + ROUNDING,
+            at_least=1 / TEMPERED - ROUNDING,
+            at_most=1 / TEMPERED + ROUNDING,
             where=[],
             label="Variance ratio",
         ),
@@ -137,7 +145,7 @@ def tempering(cells: list[Measures]) -> Finding:
     checks = [
         Check(
             f"shift_{level}",
-            each.shift("re"),
+            each.shift("re", "re_tempered"),
             at_least=SHIFT,
             where=each.cell,
             label=f"Median shift, {level}",
@@ -157,7 +165,8 @@ def tempering(cells: list[Measures]) -> Finding:
             "mixed",
             f"by {SHIFT} SD or more only where heterogeneity is {' or '.join(map(repr, moved))}",
         )
-    text = f"With six studies, half with IPD, tempering moves the random-effects estimate {amount}."
+    studies, ipd = TEMPERING[0]["J"], TEMPERING[0]["ipd"]
+    text = f"With {studies} studies, {ipd} with IPD, tempering moves the random-effects estimate {amount}."
     return _finding("tempering", "Tempering", outcome, text, checks)
 
 

@@ -9,31 +9,45 @@ A study in cluster k has the effect beta x + N(psi_k, omega^2), and psi_k ~ N(mu
 """
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
-from .compiled import BURN_IN, ITERATIONS, kernel, step
-from .data import TARGET_COVARIATE, Data, Floats
+from .compiled import kernel, step
+from .data import Data, Floats, Partitions, Row, mean_contrast
+from .design import BURN_IN, FEW_STUDIES, ITERATIONS
 from .gaussian import Posterior, Sums, before_studies, draw, log_likelihood, moments, solve
-from .partition import COLUMNS, SIZE, WX, WY, Labels, W, pool, seat, share, sweep
+from .partition import COLUMNS, SIZE, WX, WY, Labels, W, count_pairs, pool, seat, share, sweep
 from .predictive import SAMPLED, Mixture
 from .scales import BETWEEN_SD, WITHIN_SD, log_weight, propose
 
-# Six studies may be one wide cluster or several tight ones, and step 3 passes slowly between the two. Step 4
-# cuts the log score's error there by 40%. With twelve studies it costs too much for what it gains.
-FEW_STUDIES = 6
+
+class Fit(NamedTuple):
+    """A row for each target covariate, and each study's cluster in each draw."""
+
+    rows: list[Row]
+    partitions: Partitions
 
 
 def fit(
-    data: Data, rng: Generator, *, a: float = 1.0, eta: float = 1.0, iterations: int = ITERATIONS
-) -> dict[str, float]:
+    data: Data,
+    covariates: Sequence[float],
+    rng: Generator,
+    *,
+    a: float = 1.0,
+    eta: float = 1.0,
+    iterations: int = ITERATIONS,
+) -> Fit:
     """Fit the model at concentration `a` and learning rate `eta`, by `iterations`, burn-in included."""
-    studies, kept = len(data.x), iterations - BURN_IN
-    components, draws = np.empty((3, kept * (studies + 1))), np.empty((5, kept))
+    studies, targets, kept = len(data.x), len(covariates), iterations - BURN_IN
+    components, contrasts = np.empty((targets, 3, kept * (studies + 1))), np.empty((targets, 2, kept))
+    draws, partitions = np.empty((3, kept)), np.empty((kept, studies), np.int16)
     used = _chain(
         np.column_stack([data.x, data.y, data.variances(eta)[0]]),
         before_studies(data, eta),
+        np.array(covariates, float),
         float(a),
         iterations,
         rng,
@@ -41,20 +55,27 @@ def fit(
         np.zeros(studies, np.int64),
         np.zeros((studies + 1, COLUMNS)),
         components,
+        contrasts,
         draws,
+        partitions,
     )
-    predictive = Mixture(*components[:, :used])
-    mean, variance, omega, count, pairs = draws
-    estimate, conditional = Mixture(np.ones(kept), mean, variance).moments()
-    # The predictive variance is that of the conditional mean, plus omega^2, plus that among the centres.
-    among_centres = predictive.moments()[1] - conditional - float((omega**2).mean())
-    return predictive.scores(data.theta, SAMPLED) | {
-        "estimate": estimate,
-        "se": math.sqrt(conditional + among_centres / (studies + a + 1)),
-        "se_conditional": math.sqrt(conditional),
-        "clusters": float(count.mean()),
-        "co_clustering": float(pairs.mean()) / math.comb(studies, 2),
-    }
+    omega, count, pairs = draws
+
+    def row(target: int, covariate: float) -> Row:
+        predictive = Mixture(*components[target, :, :used])
+        estimate, conditional = Mixture(np.ones(kept), *contrasts[target]).moments()
+        # The predictive variance is that of the conditional mean, plus omega^2, plus that among the centres.
+        among_centres = predictive.moments()[1] - conditional - float((omega**2).mean())
+        return predictive.scores(data.contrast(covariate), SAMPLED) | {
+            "estimate": estimate,
+            "se": math.sqrt(conditional + among_centres / (studies + a + 1)),
+            "se_conditional": math.sqrt(conditional),
+            "clusters": float(count.mean()),
+            "co_clustering": float(pairs.mean()) / math.comb(studies, 2),
+            "truth": mean_contrast(covariate),
+        }
+
+    return Fit([row(target, covariate) for target, covariate in enumerate(covariates)], partitions)
 
 
 @step
@@ -104,36 +125,38 @@ def _record(
     a: float,
     omega: float,
     s0: float,
+    covariate: float,
     components: Floats,
+    target: int,
     used: int,
-) -> tuple[float, float, float]:
-    """Write a predictive component for each cluster and for a new one, from column `used` on.
+) -> tuple[float, float]:
+    """Write one target's predictive component for each cluster and for a new one, from column `used` on.
 
-    Return the mean and variance of the mean target contrast, and the number of pairs that share a cluster.
+    Return the mean and variance of the mean target contrast.
     """
     total = len(clusters) - 1 + a
-    on_mu = on_beta = offset = own_variance = pairs = 0.0
+    on_mu = on_beta = offset = own_variance = 0.0
     for k in range(count + 1):
-        # Given mu and beta, psi + 1.5 beta is N(k_mu mu + k_beta beta + k_offset, h).
+        # Given mu and beta, psi + covariate beta is N(k_mu mu + k_beta beta + k_offset, h).
         size, h = clusters[k, SIZE], s0 * s0 / (1 + s0 * s0 * clusters[k, W])
-        k_mu, k_beta = 1 - h * clusters[k, W], TARGET_COVARIATE - h * clusters[k, WX]
+        k_mu, k_beta = 1 - h * clusters[k, W], covariate - h * clusters[k, WX]
         k_offset = h * clusters[k, WY]
         mean, variance = moments(posterior, k_mu, k_beta)
         weight = (size if k < count else a) / total
-        components[0, used + k] = weight
-        components[1, used + k] = mean + k_offset
-        components[2, used + k] = variance + h + omega * omega
+        components[target, 0, used + k] = weight
+        components[target, 1, used + k] = mean + k_offset
+        components[target, 2, used + k] = variance + h + omega * omega
         on_mu, on_beta, offset = on_mu + weight * k_mu, on_beta + weight * k_beta, offset + weight * k_offset
         own_variance += size * size * h  # A new cluster enters the mean by mu, so it adds none.
-        pairs += size * (size - 1) / 2
     mean, variance = moments(posterior, on_mu, on_beta)
-    return mean + offset, variance + own_variance / (total * total), pairs
+    return mean + offset, variance + own_variance / (total * total)
 
 
 @kernel
 def _chain(
     studies: Floats,
     start: Sums[float],
+    covariates: Floats,
     a: float,
     iterations: int,
     rng: Generator,
@@ -141,18 +164,24 @@ def _chain(
     new_label: Labels,
     clusters: Floats,
     components: Floats,
+    contrasts: Floats,
     draws: Floats,
+    partitions: Partitions,
 ) -> int:
-    """Run the chain from a single cluster, and return how many `components` it wrote."""
+    """Run the chain from a single cluster, and return how many `components` it wrote for each target."""
     count, used = 1, 0
     omega, s0 = WITHIN_SD, BETWEEN_SD
     for i in range(iterations):
         omega, s0, posterior = _move_scales(studies, label, clusters, count, start, omega, s0, rng)
         kept = i - BURN_IN
         if kept >= 0:
-            mean, variance, pairs = _record(posterior, clusters, count, a, omega, s0, components, used)
-            draws[0, kept], draws[1, kept], draws[2, kept] = mean, variance, omega
-            draws[3, kept], draws[4, kept] = count, pairs
+            for target in range(len(covariates)):
+                contrasts[target, 0, kept], contrasts[target, 1, kept] = _record(
+                    posterior, clusters, count, a, omega, s0, covariates[target], components, target, used
+                )
+            draws[0, kept], draws[1, kept], draws[2, kept] = omega, count, count_pairs(clusters, count)
+            for j in range(len(label)):
+                partitions[kept, j] = label[j]
             used += count + 1
 
         mu, beta = draw(posterior, rng.standard_normal(), rng.standard_normal())

@@ -11,8 +11,20 @@ import numpy as np
 from itcq import Figure, plots
 from itcq.stats import Estimate
 
-from .decision import COVERAGE, GAIN, SHIFT
-from .design import CELLS, CONCENTRATION, HETEROGENEITY, NULL_CONTROL, POSITIVE_CONTROL, PRIMARY, TEMPERING
+from .data import SEPARATION
+from .design import (
+    CELLS,
+    CONCENTRATION,
+    COVERAGE,
+    GAIN,
+    HETEROGENEITY,
+    NULL_CONTROL,
+    POSITIVE_CONTROL,
+    PRIMARY,
+    SHIFT,
+    TEMPERED,
+    TEMPERING,
+)
 from .measures import Measures, prior_co_clustering
 
 if TYPE_CHECKING:
@@ -22,7 +34,7 @@ if TYPE_CHECKING:
 
 # A model keeps its place here, and so its colour and marker, in every figure.
 MODELS = {"dp": "DP mixture", "t": "Heavy-tailed", "re": "Random effects"}
-CLUSTERS = {"one": "One cluster", "small": "Three, 0.3 apart", "large": "Three, 0.9 apart"}
+CLUSTERS = {level: f"Three, {d} apart" if d else "One cluster" for level, d in SEPARATION.items()}
 IPD = {"one": "one with IPD", "half": "half with IPD"}
 INTERVALS = "Bars are 95% Monte Carlo intervals."
 
@@ -48,8 +60,8 @@ def make_figures(results: pd.DataFrame) -> list[Figure]:
         Figure(
             "tempering",
             partial(_tempering, cells),
-            "How far tempering at 0.5 moves the mean target contrast. The registered rule holds random "
-            f"effects in the three marked cells against {SHIFT} (dashed). {INTERVALS}",
+            f"How far tempering at {TEMPERED} moves the mean target contrast. The registered rule holds "
+            f"random effects in the three marked cells against {SHIFT} (dashed). {INTERVALS}",
         ),
     ]
 
@@ -68,23 +80,23 @@ def _gain_and_coverage(cells: list[Measures], canvas: Canvas) -> None:
     _name_cells(
         gain, [(PRIMARY, "primary"), (NULL_CONTROL, "null control"), (POSITIVE_CONTROL, "positive control")]
     )
-    _legend(canvas, coverage)
+    legend(canvas, coverage)
 
 
 def _tempering(cells: list[Measures], canvas: Canvas) -> None:
     canvas.set_size_inches(plots.WIDTH, 4.8)
     ax = canvas.subplots()
-    _by_cell(ax, {model: [c.shift(model) for c in cells] for model in ("re", "dp")})
+    _by_cell(ax, {model: [c.shift(model, f"{model}_tempered") for c in cells] for model in ("re", "dp")})
     plots.threshold(ax, SHIFT, axis="x")
     ax.set_xlim(0, max(ax.get_xlim()[1], 1.1 * SHIFT))
     ax.set_xlabel("Median shift, in untempered posterior SDs")
     _name_cells(ax, [(cell, "registered") for cell in TEMPERING])
-    _legend(canvas, ax)
+    legend(canvas, ax)
 
 
 def _co_clustering(cells: list[Measures], canvas: Canvas) -> None:
     canvas.set_size_inches(plots.WIDTH, 3.2)
-    designs = list(dict.fromkeys(_studies(c.cell) for c in cells))
+    designs = list(dict.fromkeys(studies_in_words(c.cell) for c in cells))
     panels = dict(zip(designs, canvas.subplots(1, len(designs), sharey=True), strict=True))
     concentrations = list(CONCENTRATION.values())
     curve = np.geomspace(min(concentrations), max(concentrations), 30)
@@ -95,7 +107,7 @@ def _co_clustering(cells: list[Measures], canvas: Canvas) -> None:
         ax.margins(x=0.1)
         plots.log_axis(ax, "x", concentrations)
     for measures in cells:
-        level, ax = measures.cell["heterogeneity"], panels[_studies(measures.cell)]
+        level, ax = measures.cell["heterogeneity"], panels[studies_in_words(measures.cell)]
         index = len(MODELS) + HETEROGENEITY.index(level)  # Not the style of a model.
         estimates, mcses, _ = zip(
             *(measures.mean("co_clustering", fit) for fit in CONCENTRATION), strict=True
@@ -104,7 +116,7 @@ def _co_clustering(cells: list[Measures], canvas: Canvas) -> None:
         plots.intervals(ax, concentrations, estimates, mcses, index=index)
     canvas.axes[0].set_ylabel("Mean co-clustering probability")
     canvas.supxlabel("Concentration")
-    _legend(canvas, canvas.axes[0])
+    legend(canvas, canvas.axes[0])
 
 
 def _by_cell(ax: Axes, series: dict[str, list[Estimate]]) -> None:
@@ -122,7 +134,9 @@ def _by_cell(ax: Axes, series: dict[str, list[Estimate]]) -> None:
 
 
 def _name_cells(ax: Axes, marked: Sequence[tuple[dict[str, Any], str]]) -> None:
-    names = [_studies(cell) + "".join(f"\n({role})" for at, role in marked if at == cell) for cell in CELLS]
+    names = [
+        studies_in_words(cell) + "".join(f"\n({role})" for at, role in marked if at == cell) for cell in CELLS
+    ]
     ax.set_yticks(range(len(CELLS)), names)
     groups = ax.secondary_yaxis(0)
     middles = [np.mean([row for row, c in enumerate(CELLS) if c["heterogeneity"] == h]) for h in CLUSTERS]
@@ -130,10 +144,14 @@ def _name_cells(ax: Axes, marked: Sequence[tuple[dict[str, Any], str]]) -> None:
     groups.tick_params(length=0, pad=120)
 
 
-def _studies(cell: Mapping[str, Any]) -> str:
+def studies_in_words(cell: Mapping[str, Any]) -> str:
+    """Return a cell's number of studies and share of IPD."""
     return f"{cell['J']} studies, {IPD[cell['ipd']]}"
 
 
-def _legend(canvas: Canvas, ax: Axes) -> None:
-    handles, labels = ax.get_legend_handles_labels()
-    canvas.legend(handles, labels, loc="outside upper center", ncols=len(labels))
+def legend(canvas: Canvas, *axes: Axes) -> None:
+    """Name the series of these panels in one line above the figure."""
+    named = {
+        label: handle for ax in axes for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    canvas.legend(named.values(), named, loc="outside upper center", ncols=len(named))

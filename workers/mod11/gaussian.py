@@ -10,6 +10,8 @@ import numpy as np
 
 from .data import Data, Floats
 
+PRIOR_PRECISION = 1.0  # Of the normal priors on mu and beta, whose means are 0.
+
 Real = TypeVar("Real", float, Floats)
 
 # With w = 1 / variance, the sums of w, w x, w x x, w y, w x y and w y y, and the product of the variances.
@@ -18,7 +20,7 @@ Sums = tuple[Real, Real, Real, Real, Real, Real, Real]
 Posterior = tuple[Real, Real, Real, Real, Real]
 
 
-def before_studies(data: Data, eta: float, prior_precision: float = 1.0) -> Sums[float]:
+def before_studies(data: Data, eta: float, prior_precision: float = PRIOR_PRECISION) -> Sums[float]:
     """Return the sums that hold the N(0, 1 / prior_precision) priors and the IPD interactions."""
     weight = 1 / data.variances(eta)[1]
     ipd_precision, ipd_total = float(weight.sum()), float((weight * data.b).sum())

@@ -24,6 +24,9 @@ def prior_co_clustering(a: float) -> float:
     return 1 / (1 + a)
 
 
+PRIOR_FALL = prior_co_clustering(LOW) - prior_co_clustering(HIGH)
+
+
 def prior_clusters(a: float, studies: int) -> float:
     """Return the prior mean number of occupied clusters."""
     return sum(a / (a + i) for i in range(studies))
@@ -86,7 +89,7 @@ class Measures:
 
     def prior_dependence(self) -> Estimate:
         """Return R: how far co-clustering moves with the concentration, over how far its prior moves."""
-        return self._against_prior("co_clustering", prior_co_clustering(LOW) - prior_co_clustering(HIGH))
+        return self._against_prior("co_clustering", PRIOR_FALL)
 
     def prior_dependence_of_clusters(self) -> Estimate:
         """Return the same ratio for the number of occupied clusters."""
@@ -96,11 +99,11 @@ class Measures:
     def _against_prior(self, metric: str, prior_difference: float) -> Estimate:
         return stats.mean(np.subtract(*self.pair(metric, "dp_low", "dp_high")) / prior_difference)
 
-    def shift(self, method: str) -> Estimate:
+    def shift(self, method: str, tempered: str) -> Estimate:
         """Return the median distance that tempering moves the mean target contrast, in untempered SDs."""
-        moved = np.subtract(*self.pair("estimate", f"{method}_tempered", method))
+        moved = np.subtract(*self.pair("estimate", tempered, method))
         return stats.median(abs(moved) / self.values("se", method))
 
-    def tempered_ratio(self, metric: str, method: str) -> Estimate:
+    def tempered_ratio(self, metric: str, method: str, tempered: str) -> Estimate:
         """Return the median of a metric with tempering over the same without."""
-        return stats.median(np.divide(*self.pair(metric, f"{method}_tempered", method)))
+        return stats.median(np.divide(*self.pair(metric, tempered, method)))

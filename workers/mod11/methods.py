@@ -6,27 +6,27 @@ from typing import Any
 import numpy as np
 
 from . import random_effects
-from .data import MEAN_CONTRAST, Data, generate
+from .data import TARGET_COVARIATE, Data, Row, generate
 from .design import CONCENTRATION, PRIMARY, TEMPERED
 
-Method = Callable[[Data, Mapping[str, Any], np.random.Generator], dict[str, float]]
+Method = Callable[[Data, Mapping[str, Any], np.random.Generator], Row]
 
 
 def _normal(eta: float) -> Method:
-    return lambda data, cell, rng: random_effects.fit(data, eta=eta) | {"truth": MEAN_CONTRAST}
+    return lambda data, cell, rng: random_effects.fit(data, [TARGET_COVARIATE], eta=eta)[0]
 
 
-def _t(data: Data, cell: Mapping[str, Any], rng: np.random.Generator) -> dict[str, float]:
+def _t(data: Data, cell: Mapping[str, Any], rng: np.random.Generator) -> Row:
     from . import heavy_tailed
 
-    return heavy_tailed.fit(data, rng) | {"truth": MEAN_CONTRAST}
+    return heavy_tailed.fit(data, [TARGET_COVARIATE], rng)[0]
 
 
 def _dp(a: float, eta: float = 1.0) -> Method:
-    def method(data: Data, cell: Mapping[str, Any], rng: np.random.Generator) -> dict[str, float]:
+    def method(data: Data, cell: Mapping[str, Any], rng: np.random.Generator) -> Row:
         from . import dirichlet
 
-        return dirichlet.fit(data, rng, a=a, eta=eta) | {"truth": MEAN_CONTRAST}
+        return dirichlet.fit(data, [TARGET_COVARIATE], rng, a=a, eta=eta).rows[0]
 
     return method
 

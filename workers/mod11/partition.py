@@ -67,6 +67,15 @@ def share(sums: Sums[float], clusters: Floats, count: int, s0: float) -> Sums[fl
 
 
 @step
+def count_pairs(clusters: Floats, count: int) -> float:
+    """Return the number of pairs of studies that share a cluster."""
+    pairs = 0.0
+    for k in range(count):
+        pairs += clusters[k, SIZE] * (clusters[k, SIZE] - 1) / 2
+    return pairs
+
+
+@step
 def _weigh(clusters: Floats, count: int, studies: Floats, j: int, given: Given) -> float:
     """Fill in study j's cumulative odds of each cluster, with psi integrated out, and return the total."""
     a, mu, beta, omega, s0 = given

@@ -7,6 +7,7 @@ from scipy import stats
 
 from itcq.workers.mod11 import dirichlet, heavy_tailed
 from itcq.workers.mod11.data import Data
+from itcq.workers.mod11.design import FEW_STUDIES
 from itcq.workers.mod11.methods import METHODS
 
 DP = {"dp": {}, "dp_tempered": {"eta": 0.5}, "dp_low": {"a": 0.3}, "dp_high": {"a": 3.0}}
@@ -16,6 +17,14 @@ TYPICAL_R_ERROR = {
     | {"se_conditional": 0.002, "clusters": 0.013, "co_clustering": 0.004},
     "t": {"pred_lower": 0.007, "pred_upper": 0.007, "log_score": 0.01, "estimate": 0.001, "se": 0.001},
 }
+
+
+def fit_dp(data, rng, **options):
+    return dirichlet.fit(data, [1.5], rng, **options).rows[0]
+
+
+def fit_t(data, rng, **options):
+    return heavy_tailed.fit(data, [1.5], rng, **options)[0]
 
 
 def chains(fit, data, count, **options):
@@ -43,7 +52,7 @@ def test_random_effects_match_r(datasets, exact_random_effects, number, method):
 @pytest.mark.parametrize("number", [1, 2, 3])
 def test_long_dp_chains_match_the_sum_over_all_partitions(datasets, exact_dp, number, method):
     iterations = 31_000 if number == 3 else 7000  # Data set 3 has two rival explanations.
-    mean, mcse = chains(dirichlet.fit, datasets[number], 30, iterations=iterations, **DP[method])
+    mean, mcse = chains(fit_dp, datasets[number], 30, iterations=iterations, **DP[method])
     assert mcse["log_score"] < 0.003
     assert_within_4_errors(mean, exact_dp[number, method], mcse)
 
@@ -53,8 +62,8 @@ def test_the_sampler_for_more_studies_matches_it_too(datasets, exact_dp, number,
     # A seventh study that says nothing leaves the prediction as it was, but takes the other sampler.
     six = datasets[number]
     seven = six._replace(x=np.append(six.x, 0.5), y=np.append(six.y, 0), s=np.append(six.s, 1e4))
-    assert len(seven.x) > dirichlet.FEW_STUDIES
-    mean, mcse = chains(dirichlet.fit, seven, 30, iterations=21_000, **DP[method])
+    assert len(seven.x) > FEW_STUDIES
+    mean, mcse = chains(fit_dp, seven, 30, iterations=21_000, **DP[method])
     assert mcse["log_score"] < 0.003
     unchanged = ["pred_lower", "pred_upper", "log_score", "estimate"]
     assert_within_4_errors(mean, exact_dp[number, method][unchanged], mcse)
@@ -74,7 +83,7 @@ def test_registered_dp_chains_score_within_0_02_of_the_exact_values(datasets, ex
     ("number", "method"), [(n, "t") for n in range(1, 7)] + [(n, method) for n in (4, 5, 6) for method in DP]
 )
 def test_chains_match_those_of_r(datasets, r_chains, number, method):
-    model, fit = ("t", heavy_tailed.fit) if method == "t" else ("dp", dirichlet.fit)
+    model, fit = ("t", fit_t) if method == "t" else ("dp", fit_dp)
     mean, mcse = chains(fit, datasets[number], 10, iterations=11_000, **DP.get(method, {}))
     expected = r_chains.loc[number, method]
     theirs = np.maximum(expected["se"], pd.Series(TYPICAL_R_ERROR[model])[expected.index])
@@ -100,7 +109,7 @@ def test_the_dp_se_is_the_posterior_sd_of_the_random_measures_mean():
         weight *= (share * stats.norm.pdf(y, beta * x + psi, np.hypot(s, omega))).sum(axis=1)
     expected = weighted_sd(1.5 * beta[:, 0] + (share * psi).sum(axis=1), weight)
 
-    row = dirichlet.fit(FEW, rng, iterations=50_000)
+    row = fit_dp(FEW, rng, iterations=50_000)
     assert row["se"] == pytest.approx(expected, rel=0.02)
     assert row["se_conditional"] < 0.96 * expected
 
@@ -114,7 +123,7 @@ def test_the_t_fit_matches_importance_sampling_from_its_prior():
     contrast = mu + 1.5 * beta
     density = np.average(stats.t.pdf(FEW.theta, 4, contrast, abs(tau)), weights=weight)
 
-    row = heavy_tailed.fit(FEW, rng, iterations=50_000)
+    row = fit_t(FEW, rng, iterations=50_000)
     assert row["estimate"] == pytest.approx(np.average(contrast, weights=weight), abs=0.02)
     assert row["se"] == pytest.approx(weighted_sd(contrast, weight), rel=0.02)
     assert row["log_score"] == pytest.approx(np.log(density), abs=0.06)

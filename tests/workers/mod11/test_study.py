@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from itcq.workers.mod11 import compiled, study
+from itcq.workers.mod11 import study
+from itcq.workers.mod11.design import BURN_IN, ITERATIONS
 
 EVERY_FIT = {"method", "theta", "pred_lower", "pred_upper", "log_score", "estimate", "se", "truth"}
 OWN = {"re": {"tau", "ipd_share"}, "t": set(), "dp": {"se_conditional", "clusters", "co_clustering"}}
@@ -32,7 +33,7 @@ print(sum(len(kernel.stats.cache_hits) for kernel in kernels))
 def test_the_design_is_the_registered_one():
     design = study.design()
     assert (design.seed, len(design.cells), design.tasks) == (20261111, 12, 4800)
-    assert (compiled.ITERATIONS, compiled.BURN_IN) == (3000, 1000)
+    assert (ITERATIONS, BURN_IN) == (3000, 1000)
     assert study.design(pilot=True).tasks == 120
 
 
