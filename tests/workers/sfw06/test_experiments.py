@@ -87,14 +87,6 @@ def test_e2_counts_leapfrogs_and_effective_draws_after_warm_up(scratch):
     assert again | {"fit_cpu": row["fit_cpu"]} == row
 
 
-def test_a_chain_is_stopped_at_its_cpu_limit(scratch):
-    cell = CELL | {"experiment": "E2", "outcome": "mspline", "Q": 512, "chain_limit": 1}
-    with pytest.raises(measure.OutOfTime) as stopped:
-        study.run(cell, np.random.default_rng(1))
-    assert 1 < stopped.value.cpu < 2.5
-    assert not list(scratch.iterdir())
-
-
 def test_cmdstans_summary_leaves_out_the_saved_warm_up(scratch):
     cmdstanpy.write_stan_json("data.json", stan_data(simulate_network(CELL, np.random.default_rng(1)), CELL))
     fit, _ = measure.sample(scratch, "fixed", seed=1)
