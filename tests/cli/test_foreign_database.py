@@ -109,3 +109,12 @@ def test_amend_by_name_does_not_run_another_file_that_a_colleagues_database_name
     reader("amend", "script.py", "--reason", "x")
     reader.study(repeats=6).rename(reader.folder / "script.py")
     reader("amend", "toy", "--reason", "x")
+
+
+def test_amend_by_name_does_not_run_a_script_of_that_name_that_is_no_study(tmp_path):
+    author = Itcq(tmp_path / "author")
+    author("init", author.study())
+    reader = Itcq(author.folder.rename(tmp_path / "reader"))
+    reader.write("toy.py", "open('ran', 'w').close()\n")
+    assert "only if you name it" in reader("amend", "toy", "--reason", "x", status=1).stderr
+    assert not (reader.folder / "ran").exists()
