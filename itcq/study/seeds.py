@@ -11,12 +11,15 @@ import numpy as np
 from numpy.random import PCG64, Generator, SeedSequence
 
 from itcq.study.reseeding import FinalStates
-from itcq.study.sequences import ReadySequence, generate_states
+from itcq.study.sequences import ReadySequence, Words, generate_states
+from itcq.study.twisters import WORTHWHILE, seed_numpy, twister_states
 
+AHEAD = 4_000  # The most streams to prepare together, which take 10 MB.
 _WORD = np.dtype("<u4")
 
 _adopted: list[Any] = []
-_prepared: dict[str, tuple[bytes, Any]] = {}  # By identity: its digest and its sequence.
+# By identity: its digest, its sequence, and the state of NumPy's global stream.
+_prepared: dict[str, tuple[bytes, Any, Words | None]] = {}
 _identity = ""  # What was seeded last.
 _started: dict[str, int] = {}  # How many forks, other processes and jobs there have been since.
 _numpy_final_states, _random_final_states = FinalStates("np.random.seed()"), FinalStates("random.seed()")
@@ -46,7 +49,7 @@ def method_rng(task: Generator, method: str) -> Generator:
     return start(_method_prefix(task.bit_generator.seed_seq) + method)
 
 
-@lru_cache(1)  # Every method of a task asks for the same.
+@lru_cache(AHEAD)  # Every method of a task asks for the same, and so does `prepare_streams`.
 def _method_prefix(task: Any) -> str:
     return f"method|{task.generate_state(4).tolist()}|"
 
@@ -54,17 +57,24 @@ def _method_prefix(task: Any) -> str:
 def prepare_streams(tasks: list[str], methods: list[str]) -> None:
     """Do at once part of the work of starting these identities and their methods. It changes no stream."""
     _prepared.clear()
-    sequences = _prepare(tasks)
+    identities, digests = tasks, list(map(_digest, tasks))
+    sequences = _sequences(digests)
     if methods:
-        _prepare([_method_prefix(sequence) + method for sequence in sequences for method in methods])
+        own = [prefix + method for prefix in map(_method_prefix, sequences) for method in methods]
+        identities, digests = tasks + own, digests + list(map(_digest, own))
+        sequences += _sequences(digests[len(tasks) :])
+    is_many = len(digests) >= WORTHWHILE
+    states = twister_states(_words(digests)[:, 4:8]) if is_many else [None] * len(digests)
+    _prepared.update(zip(identities, zip(digests, sequences, states, strict=True), strict=True))
 
 
-def _prepare(identities: list[str]) -> list[ReadySequence]:
-    digests = [_digest(identity) for identity in identities]
-    entropy = np.frombuffer(b"".join(digests), _WORD).reshape(-1, 16)[:, :4]
-    sequences = list(map(ReadySequence, entropy, generate_states(entropy)))
-    _prepared.update(zip(identities, zip(digests, sequences, strict=True), strict=True))
-    return sequences
+def _sequences(digests: list[bytes]) -> list[ReadySequence]:
+    entropy = _words(digests)[:, :4]
+    return list(map(ReadySequence, entropy, generate_states(entropy)))
+
+
+def _words(digests: list[bytes]) -> Words:
+    return np.frombuffer(b"".join(digests), _WORD).reshape(-1, 16)
 
 
 def _digest(identity: str) -> bytes:
@@ -106,14 +116,13 @@ def start(identity: str) -> Generator:
     _identity = identity
     _started.clear()
     # A sequence counts what it has spawned, so each is used only once.
-    digest, sequence = _prepared.pop(identity, None) or (_digest(identity), None)
-    words = np.frombuffer(digest, _WORD)
-    np.random.seed(words[4:8])
+    digest, sequence, state = _prepared.pop(identity, None) or (_digest(identity), None, None)
+    seed_numpy(digest[16:32], state)
     random.seed(int.from_bytes(digest[32:48]))
     for number, generator in enumerate(_adopted):
-        own = [*words[12:].tolist(), number]
+        own = [*np.frombuffer(digest[48:], _WORD).tolist(), number]
         if isinstance(generator, Generator):
             generator.bit_generator.state = type(generator.bit_generator)(own).state
         else:
             generator.seed(str(own) if isinstance(generator, random.Random) else own)
-    return Generator(PCG64(sequence or SeedSequence(words[:4])))
+    return Generator(PCG64(sequence or SeedSequence(np.frombuffer(digest[:16], _WORD))))

@@ -7,13 +7,15 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.random import SeedSequence
 
+from itcq.study import seeds
 from itcq.study.seeds import method_rng, prepare_streams, task_identity, task_rng
 from itcq.study.sequences import ReadySequence, generate_states
+from itcq.study.twisters import WORTHWHILE, twister_states
 
 names = st.lists(st.text("aé|"), max_size=3)
 
@@ -48,6 +50,30 @@ def test_states_that_are_made_together_equal_numpys(entropy):
     assert generate_states(entropy).tolist() == [
         SeedSequence(row).generate_state(8).tolist() for row in entropy
     ]
+
+
+@settings(max_examples=10)
+@given(arrays(np.uint32, (3, 4)))
+def test_global_states_that_are_made_together_equal_numpys(words):
+    assert twister_states(words).tolist() == [np.random.RandomState(w).get_state()[1].tolist() for w in words]
+
+
+@pytest.mark.parametrize("kind", [np.random.MT19937, np.random.PCG64])
+def test_a_large_batch_leaves_the_global_stream_as_seeding_it_would(kind):
+    def state_after(identity):
+        np.random.set_bit_generator(kind(1))
+        np.random.normal()
+        method_rng(seeds.start(identity), "a")
+        return repr(np.random.get_state(legacy=False)), np.random.normal()
+
+    tasks, original = [f"study|1|{{}}|{rep}" for rep in range(WORTHWHILE)], np.random.get_bit_generator()
+    try:
+        prepare_streams([], [])
+        expected = list(map(state_after, tasks[::100]))
+        prepare_streams(tasks, ["a"])
+        assert list(map(state_after, tasks[::100])) == expected
+    finally:
+        np.random.set_bit_generator(original)
 
 
 @pytest.mark.parametrize("through", [lambda rng: rng, deepcopy, lambda rng: pickle.loads(pickle.dumps(rng))])

@@ -23,12 +23,11 @@ from itcq.study.compare import Comparison
 from itcq.study.parts import UNHASHABLE, Part, Task
 from itcq.study.reseeding import SeedWarning
 from itcq.study.rows import Failure, Result, clean_rows
-from itcq.study.seeds import cell_rng, prepare_streams, task_identity, task_rng, watch_for_reseeding
+from itcq.study.seeds import AHEAD, cell_rng, prepare_streams, task_identity, task_rng, watch_for_reseeding
 from itcq.study.study import Study
 from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and their characters.
-_AHEAD = 500  # The tasks whose streams are prepared together.
 
 
 class Execution:
@@ -51,9 +50,10 @@ class Execution:
         self._cell_data = data
         if len(self._decoded) > len(data):  # The caller has let go of some cells, to bound its memory.
             self._decoded.clear()
+        together = max(AHEAD // (1 + len(self._study.methods)), 1)
         for number, task in enumerate(tasks):
-            if number % _AHEAD == 0:
-                self._prepare_streams(tasks[number : number + _AHEAD])
+            if number % together == 0:
+                self._prepare_streams(tasks[number : number + together])
             yield from self._run_task(task)
             if time.monotonic() > deadline:
                 return
