@@ -25,7 +25,7 @@ from itcq.study.study import Study
 from itcq.study.values import storable
 
 _WARNINGS, _WARNING_LENGTH = 20, 500  # The most that are kept for a part, and their characters.
-_STATES = 4_000  # The most that one request holds, which is 10 MB.
+_STATES = 400  # The most that one request holds. At 1 MB, its copies stay in the cache.
 _TYPES: dict[str, Callable[[float], Any]] = {"numeric": float, "integer": int, "logical": bool}
 _NO_REPLY = Reply()
 
