@@ -20,9 +20,15 @@ def loop(jobs):
 
 def seeded_loop(jobs):
     """With itcq's random streams, and nothing else of itcq."""
-    from itcq.study.seeds import task_rng
+    from itcq.study import seeds
 
-    return [getattr(tasks, name)({"n": n}, task_rng(1, str(n), rep, pilot=False)) for name, n, rep in jobs]
+    results = []
+    while batch := list(itertools.islice(jobs, seeds.AHEAD)):
+        identities = [seeds.task_identity(1, str(n), rep, pilot=False) for _, n, rep in batch]
+        seeds.prepare_streams(identities, [])
+        for (name, n, _), identity in zip(batch, identities, strict=True):
+            results.append(getattr(tasks, name)({"n": n}, seeds.start(identity)))
+    return results
 
 
 def joblib(jobs):
