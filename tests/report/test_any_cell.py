@@ -87,6 +87,24 @@ def test_only_the_cells_that_every_check_selects_are_searched(bench):
     assert (finding["outcome"], finding["any_cell"]["total"]) == ("fails", 1)
 
 
+def test_a_cell_that_is_not_searched_needs_no_results_and_is_not_named(bench):
+    checks = "Check('x', 'x', above=0), Check('y', 'y', above=0, where={'n': [1, 2]})"
+    means = {(1, "m", "a"): (1, 1), (2, "m", "a"): (2, -1), (3, "m", "a"): (None, 1), (4, "m", "a"): (9, 1)}
+    finding = judged(bench, means, checks)
+    assert (finding["outcome"], finding["checks"][0]["tally"]["total"]) == ("holds", 2)
+
+
+def test_of_exact_values_that_miss_the_nearest_is_the_closest(bench):
+    finding = judged(bench, {(1, "m", "a"): (-100, 1), (2, "m", "a"): (-1, 1)})
+    assert finding["any_cell"]["shown_at"] == "n = 2; a"
+
+
+def test_a_check_that_is_within_its_mcses_does_not_choose_the_best(bench):
+    checks = "Check('x', noisy('x'), above=0), Check('y', noisy('y'), within_mcse=3)"
+    finding = judged(bench, {(1, "m", "a"): (0.65, 0), (2, "m", "a"): (5, 0.2)}, checks)
+    assert finding["any_cell"]["met"] == ["n = 2; a", "n = 1; a"]
+
+
 @pytest.mark.parametrize(
     ("second", "reason"),
     [

@@ -51,6 +51,7 @@ class Search:
         ]
         weakest = {place: self._weakest(place) for place in shared}
         self.places = sorted(shared, key=weakest.__getitem__, reverse=True)
+        self._searched = {*shared, *(Place(place.cell, None) for place in shared)}
         self.met = [place for place in self.places if weakest[place][0]]
 
     def _in(self, place: Place) -> list[list[Part]]:
@@ -58,18 +59,24 @@ class Search:
         wanted = dict.fromkeys([place, Place(place.cell, None)])
         return [[part for each in wanted for part in parts.get(each, [])] for parts in self._parts]
 
-    def _weakest(self, place: Place) -> tuple[bool, float]:
+    def _weakest(self, place: Place) -> tuple[bool, float, float]:
+        """Exact values are all infinitely many MCSEs away, so their own scale breaks a tie."""
         pairs = zip(self._checks, self._in(place), strict=True)
-        return min((check.meets(part), _mcses_inside(check, part)) for check, own in pairs for part in own)
+        return min(
+            (check.meets(part), _mcses_inside(check, part), check.room(part)[1])
+            for check, own in pairs
+            for part in own
+        )
 
     def evidence(self) -> list[Evidence]:
         """Each check as it stands in the best place."""
         mcses = among(len(self.places)) if self.met else NEAR
+        cells = len({place.cell for place in self.places})
         return [
             InOnePlace(
                 replace(each.check, cells="any"),
-                each.parts,
-                each.n_cells,
+                [part for part in each.parts if _place(part) in self._searched],
+                cells,
                 each.level,
                 hint=each.hint,
                 here=here,
@@ -79,18 +86,25 @@ class Search:
         ]
 
 
+def _place(part: Part) -> Place:
+    return Place(part.cells[0], part.series.estimand)
+
+
 def _by_place(evidence: Evidence) -> dict[Place, list[Part]]:
     found = defaultdict(list)
     for part in evidence.parts:
-        found[Place(part.cells[0], part.series.estimand)].append(part)
+        found[_place(part)].append(part)
     return found
 
 
 def _mcses_inside(evidence: Evidence, part: Part) -> float:
     """How far a part is inside its rule, or outside if negative. An exact value is infinitely far."""
-    rooms = [limit.room(part.value.estimate) for limit in evidence.check.limits(part.value)]
+    # Once `within_mcse` is met, lying nearer to its target by chance makes a place no better.
+    settled = evidence.check.target_limits(part.value) if evidence.meets(part) else []
+    limits = [limit for limit in evidence.check.limits(part.value) if limit not in settled]
+    rooms = [limit.room(part.value.estimate) for limit in limits]
     if any(map(math.isnan, rooms)):
         return -math.inf
     if 0 < (unit := margin(part.value, NEAR) / NEAR) < math.inf:
-        return min(rooms) / unit
+        return min(rooms, default=math.inf) / unit
     return math.inf if evidence.meets(part) else -math.inf
