@@ -85,6 +85,15 @@ def test_censored_fits_count_as_lower_bounds_and_are_not_dropped():
 def test_an_outcome_whose_every_fit_was_censored_is_left_off_the_map():
     rows = cost.finished(results(limit=3))
     assert set(tables.cost_map(rows).reset_index().outcome) == {"normal", "binomial"}
+    assert "18 configurations are absent" in study.tables(results(limit=3))[0].caption
+
+
+def test_the_reps_of_cells_that_cannot_be_predicted_do_not_count_towards_the_verdict():
+    frame = results()
+    frame.loc[(frame.experiment == "E1") & (frame.outcome == "mspline"), "error"] = "failed"
+    finding = decision.cost_model(cost.finished(frame))
+    assert finding.checks[0].value.n == 202 - 22
+    assert finding.caveats == ["The error of the prediction is unknown in 11 of the 47 fitted cells."]
 
 
 def test_a_held_out_cell_has_no_part_in_its_own_prediction():
@@ -133,7 +142,7 @@ def test_the_tables_say_what_fits_and_how_many_points_are_needed():
 def test_tables_and_figures_are_made_from_any_part_of_a_run(keep):
     frame = results(noise=0.2, limit=100).sample(frac=keep, random_state=1)
     assert len(study.tables(frame)) == 4 or keep < 1
-    assert decision.cost_model(cost.finished(frame)).checks[0].value.n == (frame.experiment == "E2").sum()
+    assert decision.cost_model(cost.finished(frame)).checks[0].value.n <= (frame.experiment == "E2").sum()
     with mpl.rc_context(plots.RC):
         for figure in study.figures(frame):
             canvas = Figure(layout="none")

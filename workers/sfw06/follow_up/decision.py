@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +23,13 @@ if TYPE_CHECKING:
 def decide(results: pd.DataFrame) -> list[Finding]:
     """Whether the map can be trusted, and then whether the default Q is enough."""
     rows = finished(results)
-    return [cost_model(rows), gradient_model(rows), default_points(), reference_control()]
+    gradients = gradient_model(rows)
+    return [
+        replace(cost_model(rows), rests_on=gradients.checks),
+        gradients,
+        default_points(),
+        reference_control(),
+    ]
 
 
 def integration_error(rows: pd.DataFrame) -> stats.Estimate:
@@ -52,6 +59,7 @@ def default_points() -> Finding:
     """Whether multinma's default Q keeps the integration error within the tolerance everywhere."""
     check = _within_tolerance(DEFAULT_POINTS)
     text = f"At the default Q = {DEFAULT_POINTS}, the largest integration error is {check.shown()} SD."
+    text += " An E3 cell's own Q is that of its reference."
     return Finding("default_points", _outcome(check), text, [check], title="Default Q")
 
 
@@ -69,10 +77,14 @@ def _within_tolerance(Q: int) -> Check:
 
 
 def _held_out(experiment: str, cells: pd.DataFrame, factor: float) -> tuple[Check, str]:
-    """The share of cells that are predicted within the factor, with a binomial MCSE over the cells."""
-    errors = np.abs(np.log(cells["ratio"].dropna().to_numpy(float)))
+    """The share of cells that are predicted within the factor, with a binomial MCSE over the cells.
+
+    Only the reps of cells whose error is known count, so the finding is undetermined if many are unknown.
+    """
+    known = cells.dropna(subset="ratio")
+    errors = np.abs(np.log(known["ratio"].to_numpy(float)))
     share, mcse, _ = stats.proportion(hits := errors <= math.log(factor))
-    value = stats.Estimate(share, mcse, int(cells["n_reps"].sum()), df=max(len(hits) - 1, 1))
+    value = stats.Estimate(share, mcse, int(known["n_reps"].sum()), df=max(len(hits) - 1, 1))
     label = f"Share of held-out cells within a factor of {factor}"
     check = Check("share", value, at_least=SHARE, where={"experiment": experiment}, label=label)
     return check, f"within a factor of {factor} in {hits.sum()} of {len(hits)} held-out cells"
@@ -82,8 +94,11 @@ def _fit_caveats(rows: pd.DataFrame, cells: pd.DataFrame) -> list[str]:
     fits, caveats = cells["n_reps"].sum(), []
     if censored := cells["censored"].sum():
         caveats.append(
-            f"{censored} of the {fits} fits hit the time limit, and enter the model as lower bounds. The "
-            f"error of the prediction is unknown in {cells['ratio'].isna().sum()} of the {len(cells)} cells."
+            f"{censored} of the {fits} fits hit the time limit, and enter the model as lower bounds."
+        )
+    if unknown := cells["ratio"].isna().sum():
+        caveats.append(
+            f"The error of the prediction is unknown in {unknown} of the {len(cells)} fitted cells."
         )
     if poor := (rows["rhat"] > POOR_RHAT).sum():
         caveats.append(

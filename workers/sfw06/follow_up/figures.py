@@ -12,7 +12,7 @@ from itcq import Figure, plots
 from ..design import EFFECTS
 from .cost import finished
 from .design import BUDGETS, COST_FACTOR, COVARIATES, EFFECTIVE_DRAWS, OUTCOMES, POINTS, STUDIES, TOLERANCE
-from .tables import EXTRAPOLATED, cost_map, errors, points_needed
+from .tables import cost_map, errors, map_caption, points_needed
 from .validation import held_out_costs
 
 if TYPE_CHECKING:
@@ -30,8 +30,8 @@ def make_figures(results: pd.DataFrame) -> list[Figure]:
     figures = []
     if len(costs := cost_map(rows)):
         caption = (
-            f"Predicted CPU for {EFFECTIVE_DRAWS:,} effective draws. A frame marks the least Q at which the "
-            f"integration error stays within {TOLERANCE} posterior SD. {EXTRAPOLATED}"
+            f"{map_caption(rows, costs)} A frame marks the least Q at which the "
+            f"integration error stays within {TOLERANCE} posterior SD."
         )
         figures.append(Figure("map", partial(_draw_map, costs, points_needed(rows)), caption))
     if len(measured := errors(rows)):

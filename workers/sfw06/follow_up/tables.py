@@ -6,19 +6,28 @@ import math
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from itcq import Table
 
+from ..design import CHAINS
 from .cost import finished, predict
 from .decision import integration_error
-from .design import BUDGETS, CONFIGURATION, EFFECTIVE_DRAWS, MAP, NETWORK, POINTS, TOLERANCE, rule_name
+from .design import (
+    BUDGETS,
+    CHAIN_LIMIT,
+    CONFIGURATION,
+    EFFECTIVE_DRAWS,
+    MAP,
+    NETWORK,
+    POINTS,
+    TOLERANCE,
+    rule_name,
+)
 from .validation import held_out_costs, spread
 
 if TYPE_CHECKING:
     import pandas as pd
-
-EXTRAPOLATED = (
-    "Survival's larger Q were too slow to fit: they combine timed gradients with the geometry of smaller Q."
-)
 
 
 def cost_map(rows: pd.DataFrame) -> pd.DataFrame:
@@ -59,15 +68,15 @@ def make_tables(results: pd.DataFrame) -> list[Table]:
         Table(
             "map",
             costs.rename(columns=rule_name).rename_axis(columns=None).reset_index(),
-            f"Predicted CPU seconds for {EFFECTIVE_DRAWS:,} effective draws, warm-up included, as a "
-            f"geometric mean over networks. {EXTRAPOLATED} {_single_fits(rows)}".strip(),
+            f"{map_caption(rows, costs)} Times are in seconds.",
         ),
         Table(
             "feasible",
             _feasible(costs, points_needed(rows)),
-            f"The largest Q, up to {POINTS[-1]}, that fits in a CPU minute, hour and day; the least Q at "
-            f"which the integration error stays within {TOLERANCE} posterior SD; and the CPU seconds at "
-            "that Q. A gap means that no Q does. Random effects take the Q that fixed effects need.",
+            f"The largest Q, up to {POINTS[-1]}, at which a typical network fits in a CPU minute, hour and "
+            f"day; the least Q at which the estimated integration error stays within {TOLERANCE} posterior "
+            "SD; and the CPU seconds at that Q. A gap means that no measured Q does. Random effects take the "
+            "Q that fixed effects need.",
         ),
         Table(
             "integration_error",
@@ -84,12 +93,22 @@ def make_tables(results: pd.DataFrame) -> list[Table]:
     return [table for table in tables if len(table.frame)]
 
 
-def _single_fits(rows: pd.DataFrame) -> str:
-    z = NormalDist().inv_cdf(0.95)
-    factors = [f"{math.exp(z * sd):.1f} with {effects} effects" for effects, sd in spread(rows).items()]
-    if not factors:
-        return ""
-    return f"Nine single networks in ten lie within a factor of their mean that is {' and '.join(factors)}."
+def map_caption(rows: pd.DataFrame, costs: pd.DataFrame) -> str:
+    """What the map shows, and how far it can be trusted."""
+    sentences = [
+        f"Predicted CPU for {EFFECTIVE_DRAWS:,} effective draws, as a geometric mean over networks. It "
+        "scales a whole fit, warm-up too, so it overstates the cost of a longer run where mixing is poor.",
+        f"No fit ran for over {CHAINS * CHAIN_LIMIT} s: longer times combine timed gradients with the "
+        "geometry of shorter fits.",
+    ]
+    if len(factors := np.exp(NormalDist().inv_cdf(0.95) * spread(rows))):
+        sentences.append(
+            f"Nine single networks in ten lie within a factor of the mean that is {factors.min():.1f} to "
+            f"{factors.max():.1f}, depending on the outcome and effects."
+        )
+    if absent := len(MAP) // len(POINTS) - len(costs):
+        sentences.append(f"{absent} configurations are absent, since too few fits like them have finished.")
+    return " ".join(sentences)
 
 
 def _feasible(costs: pd.DataFrame, needed: dict[Any, int]) -> pd.DataFrame:

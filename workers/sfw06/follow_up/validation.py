@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,6 +14,8 @@ from .design import COST_FACTOR
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_MODEL = ["outcome", "effects"]
 
 
 def _splits(rows: pd.DataFrame, metric: str) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
@@ -62,16 +63,22 @@ def held_out_costs(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=columns)
 
 
-def spread(rows: pd.DataFrame) -> dict[str, float]:
-    """For each kind of effects, the SD of log cost between the networks of one cell."""
+def spread(rows: pd.DataFrame) -> pd.Series[float]:
+    """By outcome and effects, the SD of log cost between a cell's networks, in the fits that finished."""
     fits = rows[rows["cost"] > 0]
     by_cell = fits.assign(log=np.log(fits["cost"])).groupby(CELL, observed=True)["log"]
-    freedom = (by_cell.size() - 1).groupby("effects", observed=True).sum()
-    squares = (by_cell.var() * (by_cell.size() - 1)).groupby("effects", observed=True).sum()
-    return {str(effects): math.sqrt(variance) for effects, variance in (squares / freedom).dropna().items()}
+    freedom = by_cell.size() - 1
+    squares = (by_cell.var() * freedom).groupby(_MODEL, observed=True).sum()
+    return (squares / freedom.groupby(_MODEL, observed=True).sum()).dropna() ** 0.5
 
 
 def perfect_share(rows: pd.DataFrame, cells: pd.DataFrame) -> float:
     """The share of these cells that the true cost would hit, given the noise in their measured costs."""
-    mcses = cells["effects"].map(spread(rows)).to_numpy(float) / np.sqrt(cells["n_reps"].to_numpy(float))
-    return float(np.mean([2 * NormalDist().cdf(math.log(COST_FACTOR) / mcse) - 1 for mcse in mcses]))
+    from scipy.special import ndtr
+
+    sds = spread(rows).to_dict()
+    sd = np.array([sds.get(model, math.nan) for model in cells[_MODEL].itertuples(index=False, name=None)])
+    with np.errstate(divide="ignore"):
+        return float(
+            np.mean(2 * ndtr(math.log(COST_FACTOR) * cells["n_reps"].to_numpy(float) ** 0.5 / sd) - 1)
+        )
