@@ -1,7 +1,7 @@
 """A study's results as a DataFrame."""
 
-import itertools
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -42,16 +42,10 @@ def read_frame(
 def _arrays(rows: Iterator[tuple[Any, ...]], kinds: dict[str, set[str]], integers: int) -> list[NDArray[Any]]:
     """An array for each of `kinds`, then one for each of the `integers` that end a row."""
     wanted = [*map(_dtype, kinds.values()), *[np.int64] * integers]
-    # An integer that may be missing is first read as an object.
-    may_be_missing = [name not in ("task_id", "rep") for name in kinds] + [False] * integers
-    read_as = [
-        object if kind is np.int64 and may else kind for kind, may in zip(wanted, may_be_missing, strict=True)
-    ]
-    record = np.dtype([(f"v{place}", kind) for place, kind in enumerate(read_as)])
     parts: list[list[NDArray[Any]]] = [[np.empty(0, kind)] for kind in wanted]
-    while len(chunk := np.fromiter(itertools.islice(rows, _CHUNK // len(wanted)), record)):
-        for place, part in enumerate(parts):
-            part.append(_array(chunk[f"v{place}"], part[0].dtype))
+    while values := list(chain.from_iterable(islice(rows, _CHUNK // len(wanted)))):
+        for place, (part, kind) in enumerate(zip(parts, wanted, strict=True)):
+            part.append(_array(values[place :: len(wanted)], kind))
     return [np.concatenate(part) for part in parts]
 
 
@@ -61,11 +55,11 @@ def _dtype(kinds: set[str]) -> type:
     return np.int64 if kinds and "float" not in kinds else np.float64
 
 
-def _array(values: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+def _array(values: list[Any], dtype: type) -> NDArray[Any]:
     try:
-        return values.astype(dtype)
+        return np.fromiter(values, dtype, len(values))
     except TypeError:  # Integers with missing values.
-        return values.copy()
+        return np.fromiter(values, object, len(values))
 
 
 def _column(values: NDArray[Any], kinds: set[str]) -> Any:

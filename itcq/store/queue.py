@@ -1,8 +1,10 @@
 """A worker's one transaction: record what it finished, hand back what it did not start, and claim more."""
 
-from collections.abc import Callable, Collection, Sequence
+import heapq
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import Integer, bindparam, func, select
@@ -87,7 +89,7 @@ def exchange(
         # The heartbeat comes first, because it locks the worker's row against `workers.expire`.
         tx.run(_HEARTBEAT, worker=worker_id, load_average=load, task_id=min(keep, default=None))
         now = tx.value(select(NOW))
-        claims = {row.id: Claimed._make(row) for row in tx.run(_CLAIMED, worker=worker_id).all()}
+        claims = {row[0]: Claimed._make(row) for row in tx.run(_CLAIMED, worker=worker_id).all()}
         valid = [o for o in outcomes if o.task_id in claims and claims[o.task_id].attempts == o.attempt]
         record(tx, worker_id, valid, claims, now, exclusive=exclusive)
         if unstarted := claims.keys() - {outcome.task_id for outcome in valid} - set(keep):
@@ -102,16 +104,11 @@ def exchange(
 
 def _claim(tx: Transaction, worker_id: int, request: ClaimRequest, now: float) -> list[Job]:
     """The next pending tasks by position, whatever their study or cell."""
-    candidates = []
-    for key in map(StudyKey._make, tx.run(_WORKING).all()):
-        if usual := request.cost(key):
-            rows = tx.run(NEXT_PENDING, study=key.id, most=request.most).all()
-            for number, attempts, cell_key, rep, data_hash, measured in rows:
-                job = Job(number, attempts + 1, key, Task(cell_key, rep, (), (), data_hash))
-                candidates.append((job, usual.step if rep == PER_CELL_REP else measured or usual.task))
+    working = map(StudyKey._make, tx.run(_WORKING).all())
+    candidates = heapq.merge(*(_pending(tx, key, request) for key in working))
     jobs: list[Job] = []
     seconds = 0.0
-    for job, cost in sorted(candidates)[: request.most]:
+    for job, cost in islice(candidates, request.most):
         seconds += cost
         if jobs and seconds > request.seconds:
             break
@@ -124,3 +121,12 @@ def _claim(tx: Transaction, worker_id: int, request: ClaimRequest, now: float) -
     if jobs:
         tx.run(worker.update().where(worker.c.id == worker_id).values(task_id=jobs[0].id))
     return [job._replace(task=earlier[job.id].resume(job.task)) if job.id in earlier else job for job in jobs]
+
+
+def _pending(tx: Transaction, key: StudyKey, request: ClaimRequest) -> Iterator[tuple[Job, float]]:
+    """The study's next tasks, each with the seconds that it is likely to take."""
+    if usual := request.cost(key):
+        rows = tx.run(NEXT_PENDING, study=key.id, most=request.most).all()
+        for number, attempts, cell_key, rep, data_hash, measured in rows:
+            job = Job(number, attempts + 1, key, Task(cell_key, rep, (), (), data_hash))
+            yield job, usual.step if rep == PER_CELL_REP else measured or usual.task

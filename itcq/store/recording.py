@@ -86,7 +86,7 @@ def record(
     attempts = []
     for study_id, group in by_study.items():
         metrics = Wide.load(tx, study_id, "metrics")
-        returned = (result.metrics for outcome in group for part in outcome.parts for result in part.results)
+        returned = [result.metrics for outcome in group for part in outcome.parts for result in part.results]
         if metrics.lacks(fields_of(returned)):
             if not exclusive:
                 raise NeedsNewColumns
@@ -107,7 +107,7 @@ def _add_columns(tx: Transaction, metrics: Wide, outcomes: list[Outcome]) -> lis
     factors = Wide.load(tx, metrics.study_id, "factors").columns
 
     def add(part: Part) -> None:
-        if fields := metrics.lacks(fields_of(result.metrics for result in part.results)):
+        if fields := metrics.lacks(fields_of([result.metrics for result in part.results])):
             metrics.check(fields, factors)
             metrics.add(tx, fields)
 

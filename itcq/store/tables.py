@@ -62,4 +62,7 @@ def has_state(rows: TableClause, state: str) -> Condition:
 
 def among(values: ColumnElement[Any], ids: Iterable[int]) -> Condition:
     """The ids stand in the statement itself, since both databases limit the number of parameters."""
-    return values.in_(bindparam(None, list(ids), Integer, expanding=True, literal_execute=True))
+    ids = sorted(set(ids))
+    if ids and ids[-1] - ids[0] < len(ids):  # They have no gap, as those of a claim seldom do.
+        return values.between(ids[0], ids[-1])
+    return values.in_(bindparam(None, ids, Integer, expanding=True, literal_execute=True))

@@ -4,10 +4,10 @@ A name has one physical column for each kind of value seen under it, so no value
 a metric that is first a 64-bit integer and later a fraction keeps both exactly.
 """
 
-import itertools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import chain
 from types import NoneType
 from typing import Any, Literal, Self
 
@@ -16,8 +16,9 @@ from sqlalchemy import ColumnElement, TableClause, column, select
 from itcq import limits
 from itcq.errors import StudyError
 from itcq.store import tables
-from itcq.store.engine.transaction import Transaction
+from itcq.store.engine.transaction import Transaction, without_nulls
 from itcq.study.parts import Part
+from itcq.study.rows import Row
 from itcq.study.values import Value, check_names
 
 Role = Literal["factors", "metrics"]
@@ -59,10 +60,10 @@ def is_standing(results: TableClause) -> tables.Condition:
     return results.c.superseded_by.is_(None)
 
 
-def fields_of(rows: Iterable[Mapping[str, Value]]) -> dict[Field, None]:
+def fields_of(rows: Sequence[Row]) -> dict[Field, None]:
     """The fields in these rows, in the order first seen."""
-    shapes = dict.fromkeys((tuple(row), tuple(map(type, row.values()))) for row in rows)
-    pairs = dict.fromkeys(pair for shape in shapes for pair in zip(*shape, strict=True))
+    names, values = chain.from_iterable(rows), chain.from_iterable(map(dict.values, rows))
+    pairs = dict.fromkeys(zip(names, map(type, values), strict=True))
     return dict.fromkeys((name, kind.__name__) for name, kind in pairs)
 
 
@@ -170,13 +171,9 @@ class Wide:
         rows: Sequence[Mapping[str, Value]],
     ) -> None:
         """Add rows, each made of a head with values for `columns` and a mapping of named values."""
-        # The work is done by column, which is several times quicker. So is leaving out what is all NULL.
-        stored: dict[str, Sequence[Value]] = {
-            name: values
-            for name, values in zip(columns, zip(*heads, strict=True), strict=False)
-            if any(value is not None for value in values)
-        }
-        for name in dict.fromkeys(itertools.chain.from_iterable(rows)):
+        # The work is done by column, which is several times quicker.
+        stored = without_nulls(columns, heads)
+        for name in dict.fromkeys(chain.from_iterable(rows)):
             given = [row.get(name) for row in rows]
             kinds = [kind for kind in dict.fromkeys(map(type, given)) if kind is not NoneType]
             for kind in kinds:

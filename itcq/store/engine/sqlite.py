@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from itcq.store.engine.sqlite_files import OpenFiles, refuse_stray_log
 from itcq.store.engine.transaction import Busy, Rows
 
 _OLDEST = (3, 26)  # RHEL 8 has this one.
+_PARAMETERS = 999  # The most that a statement can have in that one.
 _PATIENCE = 0.25  # The seconds that one attempt waits for a lock.
 
 # Locks or shared memory cannot be trusted on these, and SQLite's WAL needs both.
@@ -139,7 +141,18 @@ class SQLite:
                 time.sleep(0.0005 + waited / 10)
 
     def copy(self, connection: Connection, table: str, columns: Sequence[str], rows: Rows) -> bool:
-        return False
+        """One statement for many rows is about twice as quick as one for each.
+
+        OR FAIL spares SQLite the means to undo a statement, as any error ends the whole transaction.
+        """
+        insert = f"INSERT OR FAIL INTO {table} ({', '.join(columns)}) VALUES "
+        places, together = f"({', '.join('?' * len(columns))})", max(_PARAMETERS // len(columns), 1)
+        cursor: Any = connection.connection.cursor()
+        left = iter(rows)
+        while len(some := list(islice(left, together))) == together:
+            cursor.execute(insert + ", ".join([places] * together), list(chain.from_iterable(some)))
+        cursor.executemany(insert + places, some)
+        return True
 
     def fits(self, values: Iterable[object]) -> bool:
         return True

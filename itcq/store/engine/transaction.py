@@ -17,6 +17,7 @@ from sqlalchemy import (
     Executable,
     TableClause,
     bindparam,
+    null,
 )
 
 from itcq.store.tables import table
@@ -98,8 +99,10 @@ class Transaction:
     ) -> None:
         """Set `columns` in many rows, or with `add` increase them. Each of `rows` ends with its id."""
         if rows := list(rows):
-            statement = _update(self.connection.dialect, target.name, tuple(columns), add)
-            self.connection.exec_driver_sql(statement, rows)
+            given = without_nulls([*columns, "id"], rows)
+            nulls = tuple(name for name in columns if name not in given)
+            statement = _update(self.connection.dialect, target.name, tuple(columns), nulls, add)
+            self.connection.exec_driver_sql(statement, list(zip(*given.values(), strict=True)))
 
     def define(self, statement: str) -> None:
         """Run a statement that defines tables or views. Nothing in it is a parameter."""
@@ -113,6 +116,12 @@ class Transaction:
         return self.backend.stream(self.connection, query)
 
 
+def without_nulls(names: Sequence[str], rows: Rows) -> dict[str, Sequence[Any]]:
+    """The columns of these rows, but for those that are all NULL. Drivers are slow to pass a None."""
+    columns = zip(names, zip(*rows, strict=True), strict=False)
+    return {name: values for name, values in columns if values.count(None) < len(values)}
+
+
 # Statements for many rows are compiled once and given tuples. SQLAlchemy's own handling of each row's
 # parameters would cost more than the database's work.
 
@@ -123,7 +132,8 @@ def _insert(dialect: Dialect, name: str, columns: tuple[str, ...]) -> str:
 
 
 @lru_cache(64)
-def _update(dialect: Dialect, name: str, columns: tuple[str, ...], add: bool) -> str:
+def _update(dialect: Dialect, name: str, columns: tuple[str, ...], nulls: tuple[str, ...], add: bool) -> str:
     target = table(name, [*columns, "id"])
     values = {c: target.c[c] + bindparam(f"new_{c}") if add else bindparam(f"new_{c}") for c in columns}
+    values |= dict.fromkeys(nulls, null())
     return str(target.update().values(values).where(target.c.id == bindparam("key")).compile(dialect=dialect))
