@@ -5,6 +5,7 @@ It is sent the study's description, then batches. It answers 'ready' or 'blocked
 """
 
 import faulthandler
+import gc
 import logging
 import os
 import resource
@@ -90,6 +91,7 @@ def _requests(pipe: int) -> Iterator[Any]:
 
 
 def main(requests: int, replies: int) -> None:
+    gc.freeze()  # Searching the libraries for garbage would take a fifth of a short-lived process's time.
     for pipe in (requests, replies):
         os.set_inheritable(pipe, False)
     tree.leave_terminal()

@@ -94,9 +94,9 @@ class FreshRuns:
 
 
 def replay_sample(
-    runs: FreshRuns, sample: Sequence[StoredTask], inputs: Collection[str] | None, *, new_rows: bool = False
+    runs: FreshRuns, sample: Sequence[StoredTask], counts: Callable[[str], bool], *, new_rows: bool = False
 ) -> Replay:
-    """`inputs` are the metrics whose differences count, or None if all do.
+    """`counts` says whether a difference in a metric counts.
 
     A row that is not among the stored results may be one that failed by the machine's fault, so it is a
     difference only with `new_rows`.
@@ -106,9 +106,6 @@ def replay_sample(
 
     def run() -> Run:
         return Run({number: outcome.results for number, outcome in runs.run(jobs).items()}, about.timings)
-
-    def counts(metric: str) -> bool:
-        return inputs is None or metric in inputs
 
     stored, first = Run({task.id: task.results for task in sample}, about.timings), run()
     rows = {(place.task_id, place.method, place.estimand) for place in stored.values}

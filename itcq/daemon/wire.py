@@ -21,10 +21,11 @@ class Inbox:
         self.closed = False
         self.last_read = 0  # bytes
         self._buffer = bytearray()
+        self._chunk = memoryview(bytearray(_READ))  # Making one for each read would cost more than the read.
 
     def read(self) -> list[Any]:
         """The messages that one read completes."""
-        chunk = os.read(self.pipe, _READ)
+        chunk = self._chunk[: os.readv(self.pipe, [self._chunk])]
         self.closed, self.last_read = not chunk, len(chunk)
         buffer = self._buffer
         buffer += chunk

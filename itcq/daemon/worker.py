@@ -3,8 +3,9 @@
 import math
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 
 from itcq.daemon.replay_check import FreshRuns, inputs_of, replay_sample
 from itcq.daemon.runner import HEARTBEAT, Batch, Runner, RunnerLost, Step
@@ -26,6 +27,8 @@ _MOST = 5_000  # Tasks in a claim.
 _CELL_BYTES = 2**27  # Of cells' data. When the runner holds more, it lets go of all and starts again.
 # Seconds. A replay check that would hold up a study's tasks for longer waits for its end.
 _LONGEST_HOLD = 600
+
+_Counts = Callable[[str], bool]  # Whether a difference in a metric counts.
 
 
 class _Stopped(Exception):
@@ -165,7 +168,7 @@ class Worker:
         self._team.someone_idles.set()
 
     def _replay(self, study: StudyKey) -> Replay | None:
-        def read(tx: Transaction) -> tuple[FreshRuns, list[samples.StoredTask], set[str]] | None:
+        def read(tx: Transaction) -> tuple[FreshRuns, list[samples.StoredTask], _Counts] | None:
             if not (stored := _current(tx, study)):
                 return None
             resumes, last = stages.has_work(tx, study.id), stages.last_replay(tx, study.id)
@@ -177,7 +180,9 @@ class Worker:
                 return None
             cell_data = read_cell_data(tx, [task.id for task in sample], math.inf)
             runs = FreshRuns(self.runner, stored, stored.description, cell_data, self._while_checking)
-            return runs, sample, inputs_of(stored.description, extensions(tx, study.id))
+            # This imports NumPy, so it is left until a metric differs.
+            inputs = cache(partial(inputs_of, stored.description, extensions(tx, study.id)))
+            return runs, sample, lambda metric: metric in inputs()
 
         if not (found := self._db.read(read)):
             return None

@@ -56,7 +56,7 @@ def replay_what_is_kept(
         with _fresh_runs(db, stored, new, sample) as runs:
             if amendment.steps_may_differ and new.about.has_per_cell:
                 _run_changed_steps(runs, sample, amendment)
-            replay = replay_sample(runs, sample, None if keep else inputs, new_rows=keep)
+            replay = replay_sample(runs, sample, lambda metric: keep or metric in inputs, new_rows=keep)
             if effects.kept and not replay.tasks:
                 raise ItcqError(_UNTESTED)
             if replay.differing and keep:

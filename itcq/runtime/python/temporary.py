@@ -53,6 +53,7 @@ def _names_in(folder: str) -> set[str]:
 
 def _remembered(folder: Path, names: set[str]) -> set[str]:
     """Those whose full name some object still holds. This searches the whole process, so it is slow."""
+    gc.unfreeze()  # Frozen objects, such as sys.path, would be passed over.
     values = gc.get_referents(*gc.get_objects())
     values += gc.get_referents(*(value for value in values if not gc.is_tracked(value)))
     start = f"{folder}{os.sep}"
