@@ -123,7 +123,10 @@ class Supervisor:
 
     def _is_over(self) -> bool:
         """Look at what is left, and wake idle workers if there is something that they can take."""
-        team, left = self._team, self._backlogs()
+        team = self._team
+        # This is asked before the look, which must see the last results if they call for a replay check.
+        has_stored_all = team.is_spent and not team.is_busy
+        left = self._backlogs()
         while ended := [
             study
             for study, own in left.items()
@@ -150,7 +153,7 @@ class Supervisor:
         self._lacks_work = has_room and not claimable
         if team.checks or (has_room and claimable):
             team.work_waits.set()
-        is_spent = team.is_spent and not any(own.stage == "checking" for own in left.values())
+        is_spent = has_stored_all and not any(own.stage == "checking" for own in left.values())
         return not team.is_busy and (is_spent or not (team.active or self._bounds.wait))
 
     def _move_on(self, study: StudyKey) -> None:

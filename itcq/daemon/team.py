@@ -52,6 +52,7 @@ class Team:
         self._tasks: dict[StudyKey, Tally] = defaultdict(Tally)
         self._steps: dict[StudyKey, Tally] = defaultdict(Tally)
         self._holding: dict[int, int] = {}
+        self._saving: set[int] = set()  # The workers whose last tasks have ended, and are being stored.
         self._attempts = 0
         self._said: set[str] = set()
 
@@ -72,13 +73,15 @@ class Team:
     def reserve(self, worker: int, tasks: int) -> int:
         """How many of these tasks a worker, which holds none, may claim."""
         with self._lock:
-            self._holding[worker] = 0
+            if self._holding.pop(worker, 0):
+                self._saving.add(worker)
             self._holding[worker] = tasks = min(tasks, self._room())
             return tasks
 
     def hold(self, worker: int, tasks: int) -> None:
         with self._lock:
             self._holding[worker] = tasks
+            self._saving.discard(worker)
 
     def _room(self) -> int:
         return max(0, self._max_tasks - self._attempts - sum(self._holding.values()))
@@ -86,7 +89,7 @@ class Team:
     @property
     def is_busy(self) -> bool:
         with self._lock:
-            return any(self._holding.values())
+            return bool(self._saving) or any(self._holding.values())
 
     @property
     def has_room(self) -> bool:

@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -137,3 +139,22 @@ def test_a_mended_study_runs_although_some_of_its_tasks_had_failed(itcq):
     itcq("amend", write("data"), "--reason", "No cache")
     itcq("work")
     assert itcq.progress() == (0, 0, 5, 5)
+
+
+SLOW_TO_STORE = """
+import time
+from itcq.cli import main
+from itcq.daemon import worker
+exchange = worker.exchange
+worker.exchange = lambda db, number, outcomes=(), *rest, **named: (
+    time.sleep(1 if outcomes else 0) or exchange(db, number, outcomes, *rest, **named)
+)
+main()
+"""
+
+
+def test_the_check_is_made_when_the_last_task_allowed_ends_the_study(itcq):
+    itcq("init", itcq.study(READS, cells="[{}]", repeats=1))
+    command = [sys.executable, "-c", SLOW_TO_STORE, "work", "--max-tasks", "1", "--db", itcq.db]
+    subprocess.run(command, cwd=itcq.folder, check=True)
+    assert itcq.value("SELECT stage FROM itcq_study") == "finished"
