@@ -133,10 +133,18 @@ class Chaos:
         return [p for p, worker in self.workers.items() if worker.pid in parents and p not in self.frozen]
 
     def wait_for_workers(self, share):
+        pace = float(Path(self.env["PACE"]).read_text())
+
         def enough():
+            # No task starts during a replay check, so one that is held back would hold up this wait for good.
+            self.set_pace(
+                min(pace, 0.05) if self.rows("SELECT stage FROM itcq_study") == [("checking",)] else pace
+            )
             return len(places := self.at_work()) >= share * self.options.workers and places
 
-        return wait_for(lambda: time.sleep(0.05) or enough(), PATIENCE)
+        places = wait_for(lambda: time.sleep(0.05) or enough(), PATIENCE)
+        self.set_pace(pace)
+        return places
 
     def wake(self, everyone=False):
         for place, (due, processes) in list(self.frozen.items()):
