@@ -180,6 +180,14 @@ def test_misses_that_chance_explains_are_a_near_miss(bench, share, near):
         assert ("Near miss." in report) == near
 
 
+@pytest.mark.parametrize(("clear_misses", "near"), [(2, True), (9, False)])
+def test_many_cells_that_each_clearly_miss_are_no_near_miss(bench, clear_misses, near):
+    check = "lambda rows: stats.Estimate(rows.x.mean(), 1, len(rows)), at_most=0"
+    run = f"lambda cell, rng: {{'x': 2.5 if cell['n'] < {clear_misses} else -5}}"
+    (finding,) = bench.init(study(run, [check], "grid(n=range(27))", 40)).work().json()["findings"]
+    assert (finding["outcome"], finding["checks"][0]["near"]) == ("fails", near)
+
+
 def test_a_pilot_gives_the_chance_that_a_faultless_method_fails(bench):
     run = "lambda cell, rng: {'estimate': rng.normal(), 'se': 1, 'truth': 0}"
     checks = [

@@ -132,12 +132,17 @@ class Evidence:
         return self._chance_explains_misses()
 
     def _chance_explains_misses(self) -> bool:
-        """Whether few enough parts are outside, and none is farther than the worst of so many may be."""
+        """Whether few enough parts are outside, or clearly so, and none is farther than the worst may be."""
         parts = len(self.parts)
         # Without a target, chance does most to a method that is right on the threshold: half its parts miss.
         most = self.chance.most if self.chance else (parts + NEAR * math.sqrt(parts)) / 2
         if len(self.outside) > most:
             return len(self.outside) == 1 and self.check.is_near(self.outside[0].value)
+        # Even a method right on the threshold clearly misses in only about one part in forty.
+        by_chance_clear = parts * NormalDist().cdf(-NEAR)
+        clear = sum(not self.check.is_near(part.value) for part in self.outside)
+        if clear > math.ceil(by_chance_clear + NEAR * math.sqrt(by_chance_clear)):
+            return False
         return all(self.check.is_near(part.value, among(parts)) for part in self.outside)
 
     @property

@@ -126,6 +126,8 @@ def test_a_censored_cell_counts_only_if_it_proves_a_miss():
 def test_the_verdict_follows_the_held_out_errors(noise, outcome):
     finding = decision.cost_model(cost.finished(results(noise=noise)))
     assert (finding.outcome, finding.checks[0].value.n) == (outcome, 202)
+    reached = float(finding.text.rpartition(" ")[2].rstrip("."))
+    assert (reached < design.COST_FACTOR) == (outcome == "holds")
 
 
 def test_the_tables_say_what_fits_and_how_many_points_are_needed():

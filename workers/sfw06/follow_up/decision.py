@@ -44,6 +44,9 @@ def cost_model(rows: pd.DataFrame) -> Finding:
     text = f"The predicted cost is {facts}."
     if len(judged := cells.dropna(subset="ratio")) and not math.isnan(best := perfect_share(rows, judged)):
         text = f"{text[:-1]}, where the noise of their few fits would leave even the true cost at {best:.0%}."
+    if len(judged):
+        reached = np.exp(np.quantile(np.abs(np.log(judged["ratio"].to_numpy(float))), SHARE))
+        text += f" {SHARE:.0%} of them are within a factor of {reached:.1f}."
     caveats = [*processor_caveats(rows), *_fit_caveats(rows, cells)]
     return Finding("cost_model", _outcome(check), text, [check], caveats=caveats, title="Cost model")
 
