@@ -97,10 +97,13 @@ def intervals(
     `positions` are along x, or along y if `horizontal`. With the MCSEs' degrees of freedom, `dfs`, t
     quantiles replace the 1.96.
     """
-    from scipy.special import stdtrit
+    quantile: Any = Z95
+    if dfs is not None:
+        from scipy.special import stdtrit
 
+        quantile = stdtrit(floats(dfs), 0.975)
     at, values = np.atleast_1d(np.asarray(positions)), np.atleast_1d(floats(estimates))
-    half = (Z95 if dfs is None else stdtrit(floats(dfs), 0.975)) * np.atleast_1d(floats(mcses))
+    half = quantile * np.atleast_1d(floats(mcses))
     options: dict[str, Any] = {**style(index), "linestyle": "none", "elinewidth": 1.0, "label": label}
     if horizontal:
         ax.errorbar(values, at, xerr=half, **options)

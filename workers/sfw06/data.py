@@ -32,9 +32,8 @@ class Arm:
     treatment: str
     events: NDArray[np.bool_]
     times: Floats | None  # Only for survival.
-    values: Floats | None = field(
-        default=None, kw_only=True
-    )  # Only for a normal outcome, which has no events.
+    # Only for a normal outcome, which has no events.
+    values: Floats | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True)

@@ -41,14 +41,14 @@ def cost_model(rows: pd.DataFrame) -> Finding:
     """Whether the model predicts the cost of cells that it has not seen."""
     cells = held_out_costs(rows)
     check, facts = _held_out("E2", cells, COST_FACTOR)
-    text = f"The predicted cost is {facts}."
-    if len(judged := cells.dropna(subset="ratio")) and not math.isnan(best := perfect_share(rows, judged)):
-        text = f"{text[:-1]}, where the noise of their few fits would leave even the true cost at {best:.0%}."
-    if len(judged):
+    text = f"The predicted cost is {facts}"
+    if len(judged := cells.dropna(subset="ratio")):
+        if not math.isnan(best := perfect_share(rows, judged)):
+            text += f", where the noise of their few fits would leave even the true cost at {best:.0%}"
         reached = np.exp(np.quantile(np.abs(np.log(judged["ratio"].to_numpy(float))), SHARE))
-        text += f" {SHARE:.0%} of them are within a factor of {reached:.1f}."
+        text += f". {SHARE:.0%} of them are within a factor of {reached:.1f}"
     caveats = [*processor_caveats(rows), *_fit_caveats(rows, cells)]
-    return Finding("cost_model", _outcome(check), text, [check], caveats=caveats, title="Cost model")
+    return Finding("cost_model", _outcome(check), f"{text}.", [check], caveats=caveats, title="Cost model")
 
 
 def gradient_model(rows: pd.DataFrame) -> Finding:
